@@ -1,0 +1,78 @@
+//! Waiting for room in a bounded mailbox.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
+use crate::cell::{Admission, Place, Reservation};
+use crate::schedule::Kind;
+use crate::{Actor, Error, Reply};
+
+impl<T: 'static> Actor<T> {
+    /// Takes room for one message now, or joins the line for it now: first come, first served.
+    ///
+    /// Dropping the future leaves the line, or passes the room on. It fails with `Stopped` if the actor stops first. An
+    /// unbounded mailbox always has room.
+    #[inline]
+    pub fn reserve(&self) -> impl Future<Output = Result<Permit<T>, Error>> + Send + use<T> {
+        let reservation = self.0.reserve(true);
+        async move {
+            let place = match reservation {
+                Reservation::Settled(place) => place,
+                Reservation::Waiting(mut waiting) => poll_fn(|cx| waiting.poll(cx.waker())).await,
+            };
+            Ok(Permit(place?, PhantomData))
+        }
+    }
+
+    /// Takes room for one message, or fails with `Full` or `Stopped`.
+    #[inline]
+    pub fn try_reserve(&self) -> Result<Permit<T>, Error> {
+        let Reservation::Settled(place) = self.0.reserve(false) else { unreachable!("it was told not to wait") };
+        Ok(Permit(place?, PhantomData))
+    }
+}
+
+/// Room for one message. It keeps the actor going, and dropping it passes the room on.
+pub struct Permit<T>(Place, PhantomData<fn(T) -> T>);
+
+impl<T: 'static> Permit<T> {
+    /// [`Actor::send`], which cannot be `Full`.
+    #[inline]
+    pub fn send(self, f: impl FnOnce(&mut T) + Send + 'static) -> Result<(), Error> {
+        self.tell(f, Kind::Common)
+    }
+
+    /// [`Actor::send_lazy`], which cannot be `Full`.
+    #[inline]
+    pub fn send_lazy(self, f: impl FnOnce(&mut T) + Send + 'static) -> Result<(), Error> {
+        self.tell(f, Kind::Lazy)
+    }
+
+    /// [`Actor::send_tail`], which cannot be `Full`.
+    #[inline]
+    pub fn send_tail(self, f: impl FnOnce(&mut T) + Send + 'static) -> Result<(), Error> {
+        self.tell(f, Kind::Tail)
+    }
+
+    #[inline(always)]
+    fn tell(self, f: impl FnOnce(&mut T) + Send + 'static, kind: Kind) -> Result<(), Error> {
+        Actor::from_handle(self.0.redeem()).tell(f, kind, Admission::Granted)
+    }
+
+    /// [`Actor::call`], which need not wait for room.
+    #[inline]
+    pub fn call<R: Send + 'static>(self, f: impl FnOnce(&mut T) -> R + Send + 'static) -> Reply<R> {
+        Actor::from_handle(self.0.redeem()).call_with(f, Admission::Granted)
+    }
+}
+
+impl<T> UnwindSafe for Permit<T> {}
+impl<T> RefUnwindSafe for Permit<T> {}
+
+impl<T> fmt::Debug for Permit<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Permit({})", self.0.actor().label())
+    }
+}

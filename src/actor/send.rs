@@ -1,0 +1,63 @@
+//! Messages that get no answer.
+
+use crate::cell::{Admission, Held, Message};
+use crate::mailbox::queue::Fate;
+use crate::schedule::{Kind, context};
+use crate::unwind::discard;
+use crate::{Actor, Error};
+
+struct Tell<F>(F);
+
+impl<T, F: FnOnce(&mut T) + Send + 'static> Message<T> for Tell<F> {
+    #[inline(always)]
+    fn handle(self, actor: Held<'_, T>) {
+        _ = actor.borrow(self.0);
+    }
+
+    fn refuse(self, _: &Error) -> Fate {
+        discard(self);
+        Fate::DeadLetter
+    }
+}
+
+impl<T: 'static> Actor<T> {
+    /// Puts a message in the mailbox. If the actor was idle, it is queued where any worker can take it, so the message
+    /// runs even if the sender then blocks.
+    ///
+    /// # Errors
+    /// `Stopped` if the actor takes no more messages (`ExecutorGone` if that is why), or `Full`. The closure is dropped.
+    #[inline]
+    pub fn send(&self, f: impl FnOnce(&mut T) + Send + 'static) -> Result<(), Error> {
+        self.tell(f, Kind::Common, Admission::Try)
+    }
+
+    /// Like [`send`](Self::send), but an idle actor waits for the sender's turn to end, and then runs on the same worker
+    /// if nothing else is waiting. No other worker is woken.
+    ///
+    /// Use it when the sender is nearly done. Until then **no other worker can take the actor**, so never block on it.
+    /// Anywhere but in a job of the pool, this is `send`.
+    #[inline]
+    pub fn send_lazy(&self, f: impl FnOnce(&mut T) + Send + 'static) -> Result<(), Error> {
+        self.tell(f, Kind::Lazy, Admission::Try)
+    }
+
+    /// Like [`send`](Self::send), but the sender's turn ends when its handler returns, and an idle actor runs next on
+    /// the same worker, ahead of queued work and on what is left of the sender's quota.
+    ///
+    /// Use it as a handler's last act, to pass a request along. Until then **no other worker can take the actor**, so
+    /// never block on it. Anywhere but in a job of the pool, this is `send`.
+    #[inline]
+    pub fn send_tail(&self, f: impl FnOnce(&mut T) + Send + 'static) -> Result<(), Error> {
+        self.tell(f, Kind::Tail, Admission::Try)
+    }
+
+    #[inline(always)]
+    pub(super) fn tell(
+        &self,
+        f: impl FnOnce(&mut T) + Send + 'static,
+        kind: Kind,
+        admission: Admission,
+    ) -> Result<(), Error> {
+        context::current().route.with(|route| self.0.post(Tell(f), route, kind, admission)).map(drop)
+    }
+}

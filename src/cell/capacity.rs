@@ -1,0 +1,132 @@
+//! Places in a bounded mailbox: reserving them, and passing them on to those who wait.
+
+use std::task::{Poll, Waker};
+
+use super::{Cell, Handle, Queued, Reader};
+use crate::mailbox::reply::{self, Receiver};
+use crate::mailbox::room::{Position, Waiter};
+use crate::mailbox::state::Next;
+use crate::{Error, ErrorKind};
+
+/// Room for one message. Dropping it passes the room on.
+pub(crate) struct Place(Option<Handle>);
+
+impl Place {
+    pub(crate) fn actor(&self) -> &Handle {
+        self.0.as_ref().expect("only `redeem` takes the handle")
+    }
+
+    /// The caller must post one message, as `Admission::Granted`.
+    #[inline]
+    pub(crate) fn redeem(mut self) -> Handle {
+        self.0.take().expect("only `redeem` takes the handle")
+    }
+}
+
+impl Drop for Place {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(actor) = self.0.take_if(|actor| actor.bounded) {
+            actor.give_back();
+        }
+    }
+}
+
+pub(crate) enum Reservation {
+    Settled(Result<Place, Error>),
+    Waiting(Waiting),
+}
+
+pub(crate) struct Waiting {
+    /// Dropped first, so that no place is given to a receiver that is gone.
+    _queued: Queued,
+    place: Receiver<Place>,
+}
+
+impl Waiting {
+    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<Place, Error>> {
+        self.place.poll(waker)
+    }
+}
+
+impl Handle {
+    #[inline]
+    pub(crate) fn reserve(&self, wait: bool) -> Reservation {
+        let mut state = self.state.lock();
+        if state.is_closed() || self.system().is_closed() {
+            drop(state);
+            return Reservation::Settled(Err(self.too_late()));
+        }
+        if let Some(room) = &mut state.room
+            && !room.try_take(&self.freed)
+        {
+            if !wait {
+                return Reservation::Settled(Err(room.full.clone()));
+            }
+            let (replier, receiver) = reply::channel();
+            let position = room.join(Waiter::Reserve(replier));
+            drop(state);
+            return Reservation::Waiting(Waiting { _queued: self.wait_in_line(position), place: receiver });
+        }
+        Reservation::Settled(Ok(Place(Some(Handle::counted(self, &mut state)))))
+    }
+
+    pub(super) fn wait_in_line(&self, position: Position) -> Queued {
+        self.admit_waiters();
+        Queued { actor: self.extras().clone(), position }
+    }
+
+    fn give_back(&self) {
+        if let Some(room) = &mut self.state.lock().room {
+            room.give_back();
+        }
+        self.admit_waiters();
+    }
+}
+
+impl Cell {
+    /// Gives the free places to those who wait, in order.
+    #[cold]
+    pub(super) fn admit_waiters(&self) {
+        loop {
+            let mut state = self.state.lock();
+            match state.room.as_mut().and_then(|room| room.admit(&self.freed)) {
+                None => return,
+                Some(Waiter::Call(mut call, priority)) => {
+                    state.inbox.append(&mut call);
+                    let next = state.accept();
+                    if next == Next::Turn {
+                        Reader::new(self.alias()).with_own(|own| own.append(&mut state.inbox));
+                    }
+                    drop(state);
+                    self.duty(next).perform_at(priority);
+                }
+                Some(Waiter::Reserve(replier)) => {
+                    let place = Place(Some(Handle::counted(self, &mut state)));
+                    drop(state);
+                    _ = replier.answer(Ok(place));
+                }
+            }
+        }
+    }
+}
+
+impl Waiter<Reader, Place> {
+    /// Whoever waits has a future to be told through, or has withdrawn, so this makes no dead letter.
+    pub(super) fn turn_away(self, why: &Error) {
+        match self {
+            Self::Call(call, _) => _ = call.refuse_all(why),
+            Self::Reserve(replier) => _ = replier.fail(why),
+        }
+    }
+}
+
+impl Drop for Queued {
+    fn drop(&mut self) {
+        let Some(actor) = self.actor.revive() else { return };
+        let waiter = actor.state.lock().room.as_mut().and_then(|room| room.withdraw(self.position));
+        if let Some(waiter) = waiter {
+            waiter.turn_away(&Error::new(ErrorKind::Cancelled, "withdrawn while it waited for room"));
+        }
+    }
+}

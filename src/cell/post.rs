@@ -1,0 +1,113 @@
+//! The one way into a mailbox, under every send, call and isolated wake.
+
+use std::sync::Arc;
+
+use super::header::State;
+use super::{Extras, Handle, Keep, Reader};
+use crate::mailbox::queue::{Letter, Queue};
+use crate::mailbox::room::{Position, Waiter};
+use crate::mailbox::state::Next;
+use crate::schedule::{Kind, Route, Unit, dispatch, resolve};
+use crate::sync::LockGuard;
+use crate::{Error, Job};
+
+/// What a letter does about a bounded mailbox.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Admission {
+    /// Fails if there is no room.
+    Try,
+    /// Waits in line for room.
+    Wait,
+    /// Has a place already, or needs none.
+    Granted,
+}
+
+/// A call or a `reserve` that is in line for room. Dropping this withdraws it, if it still is.
+pub(crate) struct Queued {
+    pub(super) actor: Arc<Extras>,
+    pub(super) position: Position,
+}
+
+impl Handle {
+    /// A letter that is not accepted is refused before this returns.
+    #[inline(always)]
+    pub(crate) fn post<L: Letter<Reader>>(
+        &self,
+        letter: L,
+        route: Option<&Arc<Route>>,
+        kind: Kind,
+        admission: Admission,
+    ) -> Result<Option<Queued>, Error> {
+        let mut state = self.state.lock();
+        if state.is_closed() || self.system().is_closed() {
+            drop(state);
+            return Err(refuse(letter, self.too_late()));
+        }
+        if let Some(room) = &mut state.room
+            && admission != Admission::Granted
+            && !room.try_take(&self.freed)
+        {
+            return self.post_to_full(state, letter, route, admission);
+        }
+        let unit = match state.accept() {
+            Next::Turn => {
+                // Nobody else can reach the reader's side now, so it is written outside the lock.
+                drop(state);
+                let reader = Reader::new(self.alias());
+                reader.with_own(|own| self.write(own, letter, route));
+                Unit::Turn(reader)
+            }
+            next => {
+                self.write(&mut state.inbox, letter, route);
+                drop(state);
+                let Next::Ticket(ticket) = next else { return Ok(None) };
+                Unit::Ticket(Keep(self.alias()), ticket)
+            }
+        };
+        self.schedule(Job::new(unit, Route::priority(route)), route, kind);
+        Ok(None)
+    }
+
+    #[inline]
+    fn schedule(&self, job: Job, route: Option<&Arc<Route>>, kind: Kind) {
+        dispatch(self.system(), resolve(self.executor(), route), job, kind);
+    }
+
+    #[inline(always)]
+    fn write<L: Letter<Reader>>(&self, queue: &mut Queue<Reader>, letter: L, route: Option<&Arc<Route>>) {
+        if let Some(route) = route
+            && self.executor().is_none()
+        {
+            queue.push_route(route);
+        }
+        queue.push(letter);
+    }
+
+    #[cold]
+    fn post_to_full<L: Letter<Reader>>(
+        &self,
+        mut state: LockGuard<'_, State>,
+        letter: L,
+        route: Option<&Arc<Route>>,
+        admission: Admission,
+    ) -> Result<Option<Queued>, Error> {
+        let room = state.room.as_mut().expect("only a bounded mailbox is full");
+        if admission == Admission::Try {
+            let full = room.full.clone();
+            drop(state);
+            return Err(refuse(letter, full));
+        }
+        let mut call = Queue::default();
+        self.write(&mut call, letter, route);
+        let position = room.join(Waiter::Call(call, Route::priority(route)));
+        drop(state);
+        Ok(Some(self.wait_in_line(position)))
+    }
+}
+
+#[cold]
+fn refuse(letter: impl Letter<Reader>, why: Error) -> Error {
+    // The sender gets the error, so this is no dead letter.
+    _ = letter.refuse(&why);
+    why
+}

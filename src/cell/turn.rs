@@ -1,0 +1,234 @@
+//! One run of a mailbox.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::header::State;
+use super::reader::{Phase, Released};
+use super::{Cell, Keep, Reader};
+use crate::mailbox::queue::{Class, Fate};
+use crate::quota::Budget;
+use crate::schedule::{ExecutorId, Slot, redispatch};
+use crate::{Error, ErrorKind, Job};
+
+/// What ends a turn while it still has messages.
+trait Limit {
+    fn allows_another(&self, reader: &Reader) -> bool;
+
+    fn count_one(&mut self) {}
+}
+
+/// For a default actor: its quota, or a Tail send.
+struct Share<'a>(&'a mut Budget, Option<&'a Slot>);
+
+impl Limit for Share<'_> {
+    #[inline(always)]
+    fn allows_another(&self, _: &Reader) -> bool {
+        !self.0.is_spent() && !self.1.is_some_and(Slot::holds_tail)
+    }
+
+    #[inline(always)]
+    fn count_one(&mut self) {
+        self.0.spend();
+    }
+}
+
+/// For an actor with a serial executor: the last message whose job has run.
+struct Ticket(u32);
+
+impl Limit for Ticket {
+    #[inline(always)]
+    fn allows_another(&self, reader: &Reader) -> bool {
+        reader.progress() != self.0
+    }
+}
+
+/// Why the messages stopped.
+enum Pause {
+    /// The reader's side is empty, or the limit is reached.
+    Done,
+    /// The rest is for another job, perhaps on another executor.
+    Later,
+    Suspended,
+    Ending,
+}
+
+/// Runs a turn on the work-stealing pool. Like the next two, it gives back the job that carries on, if there is one.
+#[inline(always)]
+pub(crate) fn run_on_pool(reader: Reader, pool: ExecutorId, budget: &mut Budget, slot: &Slot) -> Option<Job> {
+    drain(reader, pool, Share(budget, Some(slot)))
+}
+
+pub(crate) fn run(reader: Reader, here: ExecutorId) -> Option<Job> {
+    if reader.executor().is_some() {
+        let due = reader.state.lock().due();
+        return drain(reader, here, Ticket(due));
+    }
+    let mut budget = Budget::new(reader.quota());
+    drain(reader, here, Share(&mut budget, None))
+}
+
+#[inline]
+pub(crate) fn run_ticket(actor: &Keep, ticket: u32) -> Option<Job> {
+    let mut state = actor.state.lock();
+    let reader = state.claim_with_ticket(ticket).then(|| Reader::new(actor.alias()))?;
+    reader.with_own(|own| state.refill(own));
+    let due = state.due();
+    drop(state);
+    drain(reader, actor.target().id(actor.system()), Ticket(due))
+}
+
+#[inline(always)]
+fn drain(mut reader: Reader, here: ExecutorId, mut limit: impl Limit) -> Option<Job> {
+    if !reader.is_at_home() {
+        reader.kill(Some(&reader.misplaced()));
+        reader.end();
+        return None;
+    }
+    loop {
+        let finished = match reader.enter(|| handle_messages(&reader, here, &mut limit)) {
+            // A default actor with messages in hand needs no lock to know that it has more.
+            Pause::Done if reader.executor().is_none() && reader.front_class().is_some() => {
+                return Some(reader.into_turn());
+            }
+            Pause::Done => match reader.release() {
+                Released::Idle => return None,
+                Released::More(more) if limit.allows_another(&more) => {
+                    reader = more;
+                    continue;
+                }
+                Released::More(more) => return Some(more.into_job()),
+                Released::Finished(finished) => finished,
+            },
+            Pause::Later => return Some(reader.into_job()),
+            Pause::Suspended => return reader.suspend(),
+            Pause::Ending => reader,
+        };
+        finished.end();
+        return None;
+    }
+}
+
+#[inline(always)]
+fn handle_messages(reader: &Reader, here: ExecutorId, limit: &mut impl Limit) -> Pause {
+    let system = &**reader.system();
+    let plain_messages_run_here = reader.target().id(system) == here;
+    loop {
+        if (reader.is_alerted() || system.is_closed())
+            && let Some(pause) = attend(reader, here)
+        {
+            return pause;
+        }
+        let Some(mut class) = reader.front_class().filter(|_| limit.allows_another(reader)) else { return Pause::Done };
+        if class == Class::Marker {
+            if !next_runs_on(reader, here) {
+                return Pause::Later;
+            }
+            reader.open_front(class);
+            class = Class::Message;
+        } else if !plain_messages_run_here {
+            return Pause::Later;
+        }
+        reader.open_front(class);
+        limit.count_one();
+    }
+}
+
+fn next_runs_on(reader: &Reader, executor: ExecutorId) -> bool {
+    reader.with_next_target(|target, _| target.id(reader.system()) == executor)
+}
+
+/// Sees to whatever raised the alert. After `None` the state is ready for messages.
+#[cold]
+fn attend(reader: &Reader, here: ExecutorId) -> Option<Pause> {
+    loop {
+        if reader.system().is_closed() {
+            reader.kill(None);
+        }
+        if is_killed_else_lower_alert(reader) {
+            return Some(Pause::Ending);
+        }
+        match reader.phase() {
+            Phase::Ready | Phase::Borrowed => return None,
+            Phase::Lent if reader.resume_method().is_pending() => return Some(Pause::Suspended),
+            Phase::Lent => {}
+            Phase::Broken | Phase::Absent if !next_runs_on(reader, here) => return Some(Pause::Later),
+            Phase::Broken => reader.drop_state(),
+            Phase::Absent if reader.resume_method().is_pending() => return Some(Pause::Suspended),
+            Phase::Absent => match reader.chores().restart_after.get() {
+                Some(_) if reader.needs_no_restart() => return Some(Pause::Ending),
+                Some(delay) if !delay.is_zero() => {
+                    reader.chores().restart_after.set(Some(Duration::ZERO));
+                    reader.back_off(delay);
+                }
+                // A maker that keeps failing must not keep the thread.
+                _ if !reader.make() => return Some(Pause::Later),
+                _ => {}
+            },
+        }
+    }
+}
+
+fn is_killed_else_lower_alert(reader: &Reader) -> bool {
+    let state = reader.state.lock();
+    reader.alert.store(state.is_killed() || reader.phase() != Phase::Ready, Relaxed);
+    state.is_killed()
+}
+
+/// A job of an actor with a serial executor was dropped.
+pub(crate) fn abandon_ticket(actor: &Keep) {
+    // Taken first, so that the kill summons no job on an executor that is gone.
+    let reader = Reader::claim(actor, State::seize);
+    kill_for_dropped_job(actor);
+    if let Some(reader) = reader {
+        reader.end();
+    }
+}
+
+/// A turn was dropped. A default actor loses only the messages that were to run on that executor.
+pub(crate) fn abandon(reader: Reader) {
+    if reader.executor().is_none() && !reader.is_alerted() && reader.front_class().is_none() {
+        return carry_on(reader);
+    }
+    let can_go_on = reader.executor().is_none() && matches!(reader.phase(), Phase::Ready | Phase::Lent);
+    if !can_go_on || reader.system().is_closed() || reader.state.lock().is_killed() {
+        kill_for_dropped_job(&reader);
+        return reader.end();
+    }
+    let system = reader.system();
+    let gone = reader.with_next_target(|target, _| target.to_owned());
+    let why = executor_gone(&reader, gone.borrow().label(system));
+    reader.abort_method(|| why.clone());
+    is_killed_else_lower_alert(&reader);
+    let mut state = reader.state.lock();
+    reader.with_own(|own| own.append(&mut state.inbox));
+    drop(state);
+    let mut dead = 0;
+    while let Some(mut class) = reader.front_class().filter(|_| next_runs_on(&reader, gone.borrow().id(system))) {
+        if class == Class::Marker {
+            _ = reader.refuse_front(class, &why);
+            class = Class::Message;
+        }
+        dead += u64::from(reader.refuse_front(class, &why) == Fate::DeadLetter);
+    }
+    reader.report_dead_letters(dead, &why);
+    carry_on(reader);
+}
+
+fn carry_on(reader: Reader) {
+    match reader.release() {
+        Released::Idle => {}
+        Released::More(reader) => redispatch(reader.into_job()),
+        Released::Finished(reader) => reader.end(),
+    }
+}
+
+fn kill_for_dropped_job(actor: &Cell) {
+    let system = actor.system();
+    let failure = (!system.is_closed()).then(|| executor_gone(actor, actor.target().label(system)));
+    actor.kill(failure.as_ref());
+}
+
+fn executor_gone(actor: &Cell, executor: &str) -> Error {
+    Error::new(ErrorKind::ExecutorGone, format!("the executor {executor:?} dropped a job of {}", actor.label()))
+}

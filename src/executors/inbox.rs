@@ -1,0 +1,154 @@
+//! The FIFO under `RunLoop` and `ThreadExecutor`.
+//!
+//! Other threads send jobs through a channel. The thread that drives the inbox keeps its own in a plain queue, behind
+//! whatever the channel held at that moment, so the order is still that of the `enqueue` calls.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::fence;
+use std::time::Instant;
+
+use crossbeam_channel::{Receiver, Sender};
+
+use crate::Job;
+use crate::schedule::{context, enqueue_deferred};
+use crate::sync::{Lock, Spin, spin_until};
+
+/// A queue that has grown past this many jobs gives its memory back when it empties.
+const KEPT_CAPACITY: usize = 1024;
+
+pub(super) struct Inbox {
+    /// `None` only rouses the driver.
+    sender: Sender<Option<Job>>,
+    receiver: Receiver<Option<Job>>,
+    /// The driver's queue while nobody drives. It comes before the channel.
+    left_over: Lock<VecDeque<Job>>,
+    closed: AtomicBool,
+}
+
+impl Inbox {
+    pub(super) fn new() -> Arc<Self> {
+        let (sender, receiver) = crossbeam_channel::unbounded();
+        Arc::new(Self { sender, receiver, left_over: Lock::new(VecDeque::new()), closed: AtomicBool::new(false) })
+    }
+
+    #[inline]
+    fn with_driver<R>(&self, f: impl FnOnce(Option<&Driver>) -> R) -> R {
+        context::current().drivers.find(|driver| std::ptr::eq(&*driver.inbox, self), f)
+    }
+
+    #[inline]
+    pub(super) fn push(&self, job: Job) {
+        self.with_driver(|driver| match driver {
+            Some(driver) if !self.is_closed() => driver.push(job),
+            _ => {
+                _ = self.sender.send(Some(job));
+                self.drop_jobs_if_closed();
+            }
+        });
+    }
+
+    /// Ends the driver's `wait`, if that is on another thread. On this one it is not waiting.
+    pub(super) fn rouse(&self) {
+        if self.with_driver(|driver| driver.is_none()) {
+            _ = self.sender.send(None);
+        }
+    }
+
+    /// Leaves out the jobs that a driver on another thread has taken.
+    pub(super) fn has_jobs(&self) -> bool {
+        !self.receiver.is_empty()
+            || !self.left_over.lock().is_empty()
+            || self.with_driver(|driver| driver.is_some_and(|driver| !driver.ready.borrow().is_empty()))
+    }
+
+    #[inline]
+    pub(super) fn is_closed(&self) -> bool {
+        self.closed.load(Relaxed)
+    }
+
+    pub(super) fn close(&self) {
+        self.closed.store(true, Relaxed);
+        self.with_driver(|driver| drop(driver.map(|driver| driver.ready.take())));
+        self.drop_jobs_if_closed();
+    }
+
+    fn drop_jobs_if_closed(&self) {
+        // Pairs with itself: of a thread that adds a job and one that closes, at least one sees the other.
+        fence(SeqCst);
+        if self.is_closed() {
+            let left_over = mem::take(&mut *self.left_over.lock());
+            drop(left_over);
+            // A driver may still be waiting for its future, and must get the rousing that was meant for it.
+            if self.receiver.try_iter().filter(Option::is_none).count() > 0 {
+                self.rouse();
+            }
+        }
+    }
+
+    /// Runs `f` as the driver. A nested call shares the outer one's queue.
+    pub(super) fn drive<R>(self: &Arc<Self>, f: impl FnOnce(&Driver) -> R) -> R {
+        self.with_driver(|outer| match outer {
+            Some(driver) => f(driver),
+            None => {
+                let ready = RefCell::new(mem::take(&mut *self.left_over.lock()));
+                let driver = Driver { inbox: self.clone(), ready };
+                context::current().drivers.push(Some(&driver), || f(&driver))
+            }
+        })
+    }
+}
+
+pub(crate) struct Driver {
+    inbox: Arc<Inbox>,
+    ready: RefCell<VecDeque<Job>>,
+}
+
+impl Driver {
+    #[inline]
+    fn push(&self, job: Job) {
+        let (mut ready, earlier) = (self.ready.borrow_mut(), &self.inbox.receiver);
+        if !earlier.is_empty() {
+            ready.extend(earlier.try_iter().take(earlier.len()).flatten());
+        }
+        ready.push_back(job);
+    }
+
+    /// Runs the next job, and says whether there was one.
+    #[inline]
+    pub(super) fn run_one(&self) -> bool {
+        let job = self.ready.borrow_mut().pop_front();
+        let Some(job) = job.or_else(|| self.inbox.receiver.try_iter().flatten().next()) else { return false };
+        if self.inbox.is_closed() {
+            drop(job);
+        } else {
+            job.run_synchronously();
+        }
+        true
+    }
+
+    /// Waits for a job or a rousing, unless `roused` says that one has been used up already.
+    pub(super) fn wait(&self, spin: &mut Spin, roused: impl Fn() -> bool) {
+        enqueue_deferred();
+        if roused() || !self.ready.borrow().is_empty() {
+            return;
+        }
+        self.ready.borrow_mut().shrink_to(KEPT_CAPACITY);
+        let (idle_since, receiver) = (Instant::now(), &self.inbox.receiver);
+        spin_until(idle_since, spin.window(), || !receiver.is_empty());
+        let job = receiver.recv().expect("the inbox holds a sender");
+        self.ready.borrow_mut().extend(job);
+        spin.found_work_after(idle_since.elapsed());
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        *self.inbox.left_over.lock() = self.ready.take();
+        self.inbox.drop_jobs_if_closed();
+    }
+}

@@ -1,0 +1,40 @@
+use std::fmt;
+use std::sync::Arc;
+
+use super::{needs_this_thread, serial_and_task_executor};
+use crate::schedule::Lane;
+use crate::system::SystemRef;
+use crate::{Job, TaskExecutor, global_executor};
+
+/// An executor that owns no thread: one job at a time on top of a task executor. Serial and task, first in first out.
+pub struct SerialQueue(Arc<Lane>);
+
+impl SerialQueue {
+    /// A queue on the global executor.
+    pub fn new() -> Arc<Self> {
+        Self::on(global_executor())
+    }
+
+    /// A queue on `target`.
+    pub fn on(target: Arc<dyn TaskExecutor>) -> Arc<Self> {
+        Arc::new(Self(Lane::new(Arc::clone(&SystemRef::current()), target)))
+    }
+
+    /// Takes a job, as both executor traits do.
+    pub fn enqueue(&self, job: Job) {
+        self.0.push(job);
+    }
+
+    pub(super) fn needs_this_thread(&self) -> bool {
+        self.0.is_running_here() || needs_this_thread(self.0.target().as_any(self.0.system()))
+    }
+}
+
+serial_and_task_executor!(SerialQueue, label: |this| "SerialQueue", isolating: this.0.is_running_here());
+
+impl fmt::Debug for SerialQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let target = self.0.target().label(self.0.system());
+        f.debug_struct("SerialQueue").field("target", &target).field("queued", &self.0.len()).finish()
+    }
+}

@@ -1,0 +1,69 @@
+use std::fmt;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
+
+use super::inbox::Inbox;
+use super::serial_and_task_executor;
+use crate::sync::Spin;
+use crate::thread_bound::ThreadId;
+use crate::{Error, Job, ThreadBoundExecutor, os};
+
+/// An executor that owns one named thread: serial, task and thread-bound, first in first out.
+///
+/// The thread ends once the last handle, actor, task and job that use it are gone.
+pub struct ThreadExecutor {
+    name: String,
+    inbox: Arc<Inbox>,
+    life: Arc<Life>,
+}
+
+#[derive(Default)]
+struct Life {
+    thread: OnceLock<ThreadId>,
+    over: AtomicBool,
+}
+
+impl ThreadExecutor {
+    /// Starts the thread. Fails with `InvalidConfig` if the name has a NUL, or with `Io`.
+    pub fn new(name: &str) -> Result<Arc<Self>, Error> {
+        let executor = Self { name: name.to_owned(), inbox: Inbox::new(), life: Arc::default() };
+        let (inbox, life) = (executor.inbox.clone(), executor.life.clone());
+        os::spawn(name, move || {
+            life.thread.get_or_init(ThreadId::current);
+            let (mut spin, is_over) = (Spin::new(), || life.over.load(Acquire));
+            inbox.drive(|driver| {
+                while !is_over() {
+                    if !driver.run_one() {
+                        driver.wait(&mut spin, is_over);
+                    }
+                }
+                // Jobs that another executor forwarded don't keep this one alive.
+                while driver.run_one() {}
+            });
+        })?;
+        Ok(Arc::new(executor))
+    }
+
+    /// Takes a job, as both executor traits do.
+    pub fn enqueue(&self, job: Job) {
+        self.inbox.push(job);
+    }
+}
+
+serial_and_task_executor!(ThreadExecutor, label: |this| &this.name, isolating: this.life.thread.get() == Some(&ThreadId::current()));
+
+impl ThreadBoundExecutor for ThreadExecutor {}
+
+impl Drop for ThreadExecutor {
+    fn drop(&mut self) {
+        self.life.over.store(true, Release);
+        self.inbox.rouse();
+    }
+}
+
+impl fmt::Debug for ThreadExecutor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ThreadExecutor").field("name", &self.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,296 @@
+//! A FIFO of closures, stored inline in recycled chunks. An empty queue holds no memory.
+//!
+//! The queue is not concurrent: whoever has `&mut Queue` may touch its chunks. In a chunk, `read..write` holds whole
+//! entries and is never empty. An entry is a pointer to a [`VTable`], padding, and the letter. The queue owns a letter
+//! until `pop` gives it to an [`Entry`].
+#![allow(unsafe_code)]
+
+use std::alloc::Layout;
+use std::marker::PhantomData;
+use std::mem;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use super::blocks::{self, SIZES};
+use crate::Error;
+use crate::schedule::Route;
+use crate::unwind::discard;
+
+/// What a queue holds. `C` is what the reader brings to open one. Neither method may unwind.
+pub(crate) trait Letter<C>: Send + 'static {
+    const CLASS: Class = Class::Message;
+
+    fn open(self, reader: &C);
+
+    /// The letter will never be opened.
+    fn refuse(self, why: &Error) -> Fate;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Class {
+    Message,
+    /// The wake of an isolated task, which needs no room in a bounded mailbox.
+    Wake,
+    /// Says where the next message wants to run, so that plain sends don't pay for preferences.
+    Marker,
+}
+
+/// What came of a letter that was never opened.
+#[must_use]
+#[derive(PartialEq, Eq)]
+pub(crate) enum Fate {
+    /// Whoever cares has been told.
+    Told,
+    DeadLetter,
+}
+
+struct Marker(Arc<Route>);
+
+impl<C> Letter<C> for Marker {
+    const CLASS: Class = Class::Marker;
+
+    fn open(self, _: &C) {
+        discard(self);
+    }
+
+    fn refuse(self, _: &Error) -> Fate {
+        discard(self);
+        Fate::Told
+    }
+}
+
+struct VTable<C> {
+    open: unsafe fn(NonNull<u8>, &C),
+    refuse: unsafe fn(NonNull<u8>, &Error) -> Fate,
+    /// The bytes of the whole entry, with the most padding that it could need.
+    stride: usize,
+    class: Class,
+}
+
+const WORD: usize = size_of::<usize>();
+
+impl<C> VTable<C> {
+    const fn of<L: Letter<C>>() -> Self {
+        Self {
+            // SAFETY: `Entry` calls one of the two, once, with the place where `push` wrote an `L`.
+            open: |entry, reader| unsafe { letter_in::<L>(entry).read() }.open(reader),
+            // SAFETY: as above.
+            refuse: |entry, why| unsafe { letter_in::<L>(entry).read() }.refuse(why),
+            stride: if align_of::<L>() > WORD { align_of::<L>() } else { WORD } + size_of::<L>().next_multiple_of(WORD),
+            class: L::CLASS,
+        }
+    }
+}
+
+/// # Safety
+/// `entry` is word-aligned, with room for the stride of an `L`.
+#[inline(always)]
+unsafe fn letter_in<L>(entry: NonNull<u8>) -> NonNull<L> {
+    let padding = if align_of::<L>() > WORD { (entry.addr().get() + WORD).wrapping_neg() % align_of::<L>() } else { 0 };
+    // SAFETY: the stride allows for this padding.
+    unsafe { entry.add(WORD + padding).cast() }
+}
+
+/// The head of a block whose remaining bytes hold entries. The three numbers are offsets from its start.
+struct Chunk {
+    next: Option<NonNull<Chunk>>,
+    read: usize,
+    write: usize,
+    end: usize,
+}
+
+/// Chunks grow to this size as a backlog builds up. Larger blocks are for letters that need them.
+const LARGEST_USUAL_CHUNK: usize = SIZES[3];
+
+impl Chunk {
+    #[inline]
+    fn layout(size: usize) -> Layout {
+        Layout::from_size_align(size, align_of::<Self>()).expect("a letter is smaller than the address space")
+    }
+
+    #[inline]
+    fn allocate(at_least: usize) -> NonNull<Self> {
+        let end = SIZES.into_iter().find(|&size| size >= at_least).unwrap_or(at_least);
+        let chunk = blocks::allocate(Self::layout(end)).cast();
+        // SAFETY: the block is ours, and large and aligned enough.
+        unsafe { chunk.write(Self { next: None, read: size_of::<Self>(), write: size_of::<Self>(), end }) };
+        chunk
+    }
+
+    /// # Safety
+    /// The chunk is in no queue, and its letters are gone.
+    #[inline]
+    unsafe fn free(chunk: NonNull<Self>) {
+        // SAFETY: `allocate` used this layout. The smallest size is spelled out so that its class is a constant.
+        unsafe {
+            match chunk.as_ref().end {
+                size if size == SIZES[0] => blocks::release(chunk.cast(), Self::layout(SIZES[0])),
+                size => blocks::release(chunk.cast(), Self::layout(size)),
+            }
+        }
+    }
+}
+
+/// Dropping one that is not empty leaks its letters: they must be opened or refused.
+pub(crate) struct Queue<C> {
+    head: Option<NonNull<Chunk>>,
+    /// `Some` exactly when `head` is.
+    tail: Option<NonNull<Chunk>>,
+    _reader: PhantomData<fn(&C)>,
+}
+
+// SAFETY: the queue owns its chunks, and letters are `Send`.
+unsafe impl<C> Send for Queue<C> {}
+
+impl<C> Default for Queue<C> {
+    #[inline]
+    fn default() -> Self {
+        Self { head: None, tail: None, _reader: PhantomData }
+    }
+}
+
+impl<C: 'static> Queue<C> {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.head.is_none()
+    }
+
+    #[inline(always)]
+    pub(crate) fn push<L: Letter<C>>(&mut self, letter: L) {
+        let vtable: &'static VTable<C> = &const { VTable::of::<L>() };
+        // SAFETY: the queue owns its chunks, and the one chosen has `stride` free bytes at `write`.
+        unsafe {
+            let chunk = match self.tail {
+                Some(tail) if tail.as_ref().write + vtable.stride <= tail.as_ref().end => tail,
+                Some(tail) => self.grow(tail, vtable.stride),
+                None => {
+                    self.head = Some(Chunk::allocate(size_of::<Chunk>() + vtable.stride));
+                    self.tail = self.head;
+                    self.head.unwrap_unchecked()
+                }
+            };
+            let write = chunk.as_ref().write;
+            (*chunk.as_ptr()).write = write + vtable.stride;
+            let entry = chunk.cast::<u8>().add(write);
+            entry.cast().write(vtable);
+            letter_in::<L>(entry).write(letter);
+        }
+    }
+
+    /// Applies to the next letter pushed.
+    #[cold]
+    pub(crate) fn push_route(&mut self, route: &Arc<Route>) {
+        self.push(Marker(route.clone()));
+    }
+
+    /// # Safety
+    /// `tail` is this queue's.
+    #[cold]
+    unsafe fn grow(&mut self, tail: NonNull<Chunk>, stride: usize) -> NonNull<Chunk> {
+        // SAFETY: the queue owns its tail.
+        let tail = unsafe { &mut *tail.as_ptr() };
+        let chunk = Chunk::allocate((tail.end + 1).min(LARGEST_USUAL_CHUNK).max(size_of::<Chunk>() + stride));
+        tail.next = Some(chunk);
+        self.tail = Some(chunk);
+        chunk
+    }
+
+    /// Moves all of `later` to the back of this queue.
+    #[inline]
+    pub(crate) fn append(&mut self, later: &mut Self) {
+        let later = mem::take(later);
+        match self.tail {
+            None => *self = later,
+            Some(_) if later.is_empty() => {}
+            Some(tail) => {
+                // SAFETY: the queue owns its tail.
+                unsafe { (*tail.as_ptr()).next = later.head };
+                self.tail = later.tail;
+            }
+        }
+    }
+
+    #[inline]
+    fn front(&self) -> Option<(NonNull<u8>, &'static VTable<C>)> {
+        let chunk = self.head?;
+        // SAFETY: a chunk in the queue has an entry at `read`.
+        unsafe {
+            let entry = chunk.cast::<u8>().add(chunk.as_ref().read);
+            Some((entry, entry.cast().read()))
+        }
+    }
+
+    #[inline]
+    pub(crate) fn front_class(&self) -> Option<Class> {
+        self.front().map(|(_, vtable)| vtable.class)
+    }
+
+    /// The route of the first message, if it has one.
+    #[inline]
+    pub(crate) fn front_route(&self) -> Option<&Arc<Route>> {
+        let (entry, _) = self.front().filter(|(_, vtable)| vtable.class == Class::Marker)?;
+        // SAFETY: only `Marker` has that class, and the borrow of the queue keeps it there.
+        Some(unsafe { &letter_in::<Marker>(entry).as_ref().0 })
+    }
+
+    /// # Safety
+    /// The entry must be opened or refused before the next `pop`, which could free its chunk.
+    #[inline]
+    pub(crate) unsafe fn pop(&mut self) -> Option<Entry<C>> {
+        let (entry, vtable) = self.front()?;
+        // SAFETY: the queue owns its head.
+        let head = unsafe { &mut *self.head?.as_ptr() };
+        head.read += vtable.stride;
+        let mut emptied = None;
+        if head.read == head.write {
+            emptied = mem::replace(&mut self.head, head.next);
+            if self.head.is_none() {
+                self.tail = None;
+            }
+        }
+        Some(Entry { entry, vtable, emptied })
+    }
+
+    /// Refuses every letter, in order, and says how many were dead letters.
+    pub(crate) fn refuse_all(mut self, why: &Error) -> u64 {
+        let mut dead = 0;
+        // SAFETY: each entry is refused at once.
+        while let Some(entry) = unsafe { self.pop() } {
+            dead += u64::from(entry.refuse(why) == Fate::DeadLetter);
+        }
+        dead
+    }
+}
+
+/// A letter taken off its queue. Both methods move it out of the chunk before any other code runs.
+#[must_use]
+pub(crate) struct Entry<C: 'static> {
+    entry: NonNull<u8>,
+    vtable: &'static VTable<C>,
+    /// The chunk, if this was its last letter.
+    emptied: Option<NonNull<Chunk>>,
+}
+
+impl<C> Entry<C> {
+    #[inline]
+    pub(crate) fn open(self, reader: &C) {
+        // SAFETY: the vtable is the letter's, and consuming `self` makes this its only use.
+        unsafe { (self.vtable.open)(self.entry, reader) };
+        self.finish();
+    }
+
+    pub(crate) fn refuse(self, why: &Error) -> Fate {
+        // SAFETY: as in `open`.
+        let fate = unsafe { (self.vtable.refuse)(self.entry, why) };
+        self.finish();
+        fate
+    }
+
+    #[inline]
+    fn finish(self) {
+        if let Some(chunk) = self.emptied {
+            // SAFETY: `pop` unlinked it, and this was its last letter.
+            unsafe { Chunk::free(chunk) }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The capacity of a bounded mailbox, and the line of those who wait for it.
+//!
+//! Senders count the places that they take, under the actor's lock. The reader counts the places that it frees, in
+//! [`Freed`], on its own cache line. Senders look at that only when the mailbox seems full, and the reader takes the
+//! lock only when someone waits.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::queue::Queue;
+use super::reply::Replier;
+use crate::sync::AtomicU32;
+use crate::{Error, Priority};
+
+/// The low bit of `Freed`. Sharing a word with the count means that either the reader sees the waiter, or the waiter
+/// sees the place. Everything else is ordered by the actor's lock.
+const SOMEONE_WAITS: u32 = 1;
+/// One place, in all the counts here. They wrap.
+const PLACE: u32 = 2;
+/// Keeps the difference of two counts from wrapping. That many messages would need at least 8 GiB.
+const MOST_PLACES: usize = 1 << 30;
+
+pub(crate) struct Freed(AtomicU32);
+
+impl Freed {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self(AtomicU32::new(0))
+    }
+
+    /// A message has left the mailbox. Says whether someone waits for its place.
+    #[inline]
+    pub(crate) fn free_one(&self) -> bool {
+        self.0.fetch_add(PLACE, Relaxed) & SOMEONE_WAITS != 0
+    }
+}
+
+pub(crate) enum Waiter<C, P> {
+    /// A call, in a queue of its own.
+    Call(Queue<C>, Priority),
+    /// A `reserve`, which gets a permit.
+    Reserve(Replier<P>),
+}
+
+/// A waiter's place in the line.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position(u64);
+
+pub(crate) struct Room<C, P> {
+    capacity: u32,
+    taken: u32,
+    last_seen_freed: u32,
+    waiters: BTreeMap<Position, Waiter<C, P>>,
+    arrivals: u64,
+    /// Made once, as an overloaded actor refuses a great many sends.
+    pub(crate) full: Error,
+}
+
+impl<C, P> Room<C, P> {
+    pub(crate) fn new(capacity: usize, full: Error) -> Self {
+        let capacity = capacity.min(MOST_PLACES) as u32 * PLACE;
+        Self { capacity, taken: 0, last_seen_freed: 0, waiters: BTreeMap::new(), arrivals: 0, full }
+    }
+
+    #[inline]
+    pub(crate) fn has_waiters(&self) -> bool {
+        !self.waiters.is_empty()
+    }
+
+    /// Takes a place, if there is one and nobody is waiting for it.
+    #[inline]
+    pub(crate) fn try_take(&mut self, freed: &Freed) -> bool {
+        !self.has_waiters() && (self.take_if_seen() || self.take_after(freed.0.load(Relaxed)))
+    }
+
+    #[inline]
+    fn take_if_seen(&mut self) -> bool {
+        let free = self.taken.wrapping_sub(self.last_seen_freed) < self.capacity;
+        if free {
+            self.taken = self.taken.wrapping_add(PLACE);
+        }
+        free
+    }
+
+    fn take_after(&mut self, freed: u32) -> bool {
+        self.last_seen_freed = freed & !SOMEONE_WAITS;
+        self.take_if_seen()
+    }
+
+    /// A permit was not used. `admit` must follow.
+    pub(crate) fn give_back(&mut self) {
+        self.taken = self.taken.wrapping_sub(PLACE);
+    }
+
+    /// `admit` must follow, since that is what tells the reader.
+    pub(crate) fn join(&mut self, waiter: Waiter<C, P>) -> Position {
+        self.arrivals += 1;
+        self.waiters.insert(Position(self.arrivals), waiter);
+        Position(self.arrivals)
+    }
+
+    pub(crate) fn withdraw(&mut self, position: Position) -> Option<Waiter<C, P>> {
+        self.waiters.remove(&position)
+    }
+
+    /// Takes a place for the first waiter, if there are both.
+    pub(crate) fn admit(&mut self, freed: &Freed) -> Option<Waiter<C, P>> {
+        if !self.has_waiters() {
+            freed.0.fetch_and(!SOMEONE_WAITS, Relaxed);
+            return None;
+        }
+        self.take_after(freed.0.fetch_or(SOMEONE_WAITS, Relaxed)).then(|| self.waiters.pop_first())?.map(|(_, w)| w)
+    }
+
+    pub(crate) fn take_waiters(&mut self) -> impl Iterator<Item = Waiter<C, P>> + use<C, P> {
+        mem::take(&mut self.waiters).into_values()
+    }
+}

@@ -1,0 +1,154 @@
+//! The work-stealing pool, which is the global executor unless that is replaced.
+
+mod lobby;
+mod thief;
+mod worker;
+
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
+
+use crossbeam_deque::{Steal, Stealer};
+use crossbeam_utils::CachePadded;
+
+use self::lobby::Lobby;
+pub(crate) use self::worker::{NamedTask, Worker};
+use crate::cell::Beacon;
+use crate::schedule::{Kind, context};
+use crate::sync::Lock;
+use crate::{Job, TaskExecutor, WorkerStats};
+
+pub(crate) type Deque = crossbeam_deque::Worker<Job>;
+
+pub(crate) struct Pool {
+    lobby: Lobby<Job>,
+    peers: Box<[CachePadded<Peer>]>,
+}
+
+/// What other threads can see of a worker. Only the worker writes it.
+pub(crate) struct Peer {
+    stealer: Stealer<Job>,
+    jobs: Counter,
+    steals: Counter,
+    lazy_handoffs: Counter,
+    tail_handoffs: Counter,
+    busy: AtomicBool,
+    pub(crate) beacon: Beacon,
+    task_name: Lock<Option<Arc<str>>>,
+    pub(crate) pinned_to: OnceLock<usize>,
+}
+
+/// Has one writer, and so needs no atomic addition.
+#[derive(Default)]
+struct Counter(AtomicU64);
+
+impl Counter {
+    #[inline(always)]
+    fn increment(&self) {
+        self.0.store(self.get() + 1, Relaxed);
+    }
+
+    #[inline(always)]
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+impl Peer {
+    fn new(deque: &Deque) -> Self {
+        Self {
+            stealer: deque.stealer(),
+            jobs: Counter::default(),
+            steals: Counter::default(),
+            lazy_handoffs: Counter::default(),
+            tail_handoffs: Counter::default(),
+            busy: AtomicBool::new(false),
+            beacon: Beacon::new(),
+            task_name: Lock::new(None),
+            pinned_to: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn jobs_started(&self) -> u64 {
+        self.jobs.get()
+    }
+
+    pub(crate) fn is_busy(&self) -> bool {
+        self.busy.load(Relaxed)
+    }
+
+    pub(crate) fn task_name(&self) -> Option<Arc<str>> {
+        self.task_name.lock().clone()
+    }
+}
+
+impl Pool {
+    /// Each deque is for the [`Worker`] of that index.
+    pub(crate) fn new(workers: usize) -> (Arc<Self>, Vec<Deque>) {
+        let deques: Vec<_> = (0..workers).map(|_| Deque::new_fifo()).collect();
+        let peers = deques.iter().map(|deque| CachePadded::new(Peer::new(deque))).collect();
+        (Arc::new(Self { lobby: Lobby::new(workers), peers }), deques)
+    }
+
+    #[inline(always)]
+    pub(crate) fn submit(&self, job: Job, kind: Kind) {
+        context::current().worker.with(|worker| match worker {
+            Some(worker) if ptr::eq(worker.pool(), self) => worker.schedule(job, kind),
+            _ => self.share(job),
+        });
+    }
+
+    #[inline(never)]
+    fn share(&self, job: Job) {
+        let priority = job.priority();
+        self.lobby.push(job, priority);
+    }
+
+    pub(crate) fn peers(&self) -> impl ExactSizeIterator<Item = &Peer> {
+        self.peers.iter().map(|peer| &**peer)
+    }
+
+    /// Whether no job is queued, and at most this many workers are running one or looking for one.
+    pub(crate) fn is_idle_but_for(&self, workers: usize) -> bool {
+        self.lobby.awake() <= workers && self.lobby.is_empty() && self.peers().all(|peer| peer.stealer.is_empty())
+    }
+
+    /// Sends the workers home, and drops the queued jobs and all later ones. Says how many were queued.
+    pub(crate) fn close(&self) -> usize {
+        let mut queued = self.lobby.close();
+        // A worker that is stuck in a handler would never drop its own.
+        for peer in &self.peers {
+            loop {
+                match peer.stealer.steal() {
+                    Steal::Success(job) => queued.push(job),
+                    Steal::Retry => {}
+                    Steal::Empty => break,
+                }
+            }
+        }
+        queued.len()
+    }
+
+    pub(crate) fn stats(&self) -> Vec<WorkerStats> {
+        let stats = |(index, peer): (usize, &Peer)| WorkerStats {
+            jobs: peer.jobs.get(),
+            wakeups: self.lobby.wakeups(index),
+            steals: peer.steals.get(),
+            lazy_handoffs: peer.lazy_handoffs.get(),
+            tail_handoffs: peer.tail_handoffs.get(),
+            pinned_to: peer.pinned_to.get().copied(),
+        };
+        self.peers().enumerate().map(stats).collect()
+    }
+}
+
+impl TaskExecutor for Pool {
+    fn enqueue(&self, job: Job) {
+        self.submit(job, Kind::Common);
+    }
+
+    fn label(&self) -> &str {
+        "global"
+    }
+}

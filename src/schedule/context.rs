@@ -1,0 +1,80 @@
+//! What is running on this thread.
+//!
+//! Only its own thread touches a [`Context`]. It has no destructor, so it still works in those of other thread-locals.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::Arc;
+
+use super::trampoline::Trampoline;
+use super::{ExecutorId, Route};
+use crate::cell::Reader;
+use crate::executors::Driver;
+use crate::pool::Worker;
+use crate::sync::{Scoped, Stack, per_thread};
+use crate::system::Core;
+use crate::task::Binding;
+
+pub(crate) struct Context {
+    pub(crate) system: Scoped<Arc<Core>>,
+    /// Set for the whole life of a pool's thread, whoever's job it is running.
+    pub(crate) worker: Scoped<Worker>,
+    /// The executors whose jobs are running here.
+    pub(crate) executors: Stack<ExecutorId>,
+    /// The actors that this thread owns. The running code is isolated to the top one.
+    pub(crate) actors: Stack<Reader>,
+    pub(crate) route: Scoped<Arc<Route>>,
+    pub(crate) task_locals: Scoped<Arc<Binding>>,
+    /// The run loops being driven here.
+    pub(crate) drivers: Stack<Driver>,
+    /// Inline calls since the running task was last polled.
+    pub(crate) inline_calls: Cell<u32>,
+    pub(super) enqueues: Stack<Trampoline>,
+    pub(super) teardowns: Stack<Trampoline>,
+}
+
+per_thread!(static CONTEXT: Context = Context {
+    system: Scoped::new(),
+    worker: Scoped::new(),
+    executors: Stack::new(),
+    actors: Stack::new(),
+    route: Scoped::new(),
+    task_locals: Scoped::new(),
+    drivers: Stack::new(),
+    inline_calls: Cell::new(0),
+    enqueues: Stack::new(),
+    teardowns: Stack::new(),
+});
+
+/// This thread's context. Keep the reference on the stack only.
+#[inline(always)]
+pub(crate) fn current() -> &'static Context {
+    // SAFETY: a context is not `Sync`, so the reference stays on this thread, and no call on it outlives the thread.
+    unsafe { &*CONTEXT.with(ptr::from_ref) }
+}
+
+impl Context {
+    /// Runs `f` in `system`, with nothing of the calling task.
+    #[inline(always)]
+    pub(crate) fn apart_from_task<R>(&self, system: &Arc<Core>, f: impl FnOnce() -> R) -> R {
+        self.system.set(Some(system), || self.route.set(None, || self.task_locals.set(None, f)))
+    }
+
+    /// Runs `f` in `system`, with nothing of the calling task or actor.
+    #[inline(always)]
+    pub(crate) fn apart<R>(&self, system: &Arc<Core>, f: impl FnOnce() -> R) -> R {
+        self.apart_from_task(system, || self.actors.push(None, f))
+    }
+
+    /// Whether the running code is a job of this executor.
+    #[inline]
+    pub(crate) fn is_job_of(&self, executor: ExecutorId) -> bool {
+        self.executors.top(|top| top == Some(&executor))
+    }
+
+    #[inline]
+    pub(crate) fn is_worker(&self) -> bool {
+        self.worker.with(|worker| worker.is_some())
+    }
+}

@@ -1,0 +1,59 @@
+//! The only place that hands jobs to executors.
+
+use super::trampoline::Trampoline;
+use super::{Kind, Target, context};
+use crate::Job;
+use crate::system::Core;
+use crate::unwind::contain;
+
+/// Hands `job` to `target`, which is where it resolves to. The borrows keep both alive while the job runs elsewhere.
+#[inline(always)]
+pub(crate) fn dispatch(system: &Core, target: Target<'_>, job: Job, kind: Kind) {
+    match (target, &system.pool) {
+        (Target::Global, Some(pool)) => pool.submit(job, kind),
+        _ => enqueue(system, target, job),
+    }
+}
+
+/// Dispatches a job for a caller that has no other hold on its actor or task.
+#[inline]
+pub(crate) fn redispatch(job: Job) {
+    context::current().worker.with(|worker| match worker {
+        Some(worker) if job.is_for_pool_of(worker.system()) => worker.queue(job),
+        _ => job.with_own_target(|system, target, job| dispatch(system, target, job, Kind::Common)),
+    });
+}
+
+fn enqueue(system: &Core, target: Target<'_>, job: Job) {
+    let job = job.counted_in(system);
+    let stack = &context::current().enqueues;
+    Trampoline::bounce(
+        stack,
+        Some(target.id(system)),
+        job,
+        |job| call_enqueue(system, target, job),
+        |call, job| {
+            job.with_own_target(|system, target, job| {
+                call.now_enqueues_on(target.id(system));
+                call_enqueue(system, target, job);
+            });
+        },
+    );
+}
+
+#[inline]
+fn call_enqueue(system: &Core, target: Target<'_>, job: Job) {
+    contain(|| target.enqueue(system, job));
+}
+
+/// Called before a thread blocks, since it may be waiting for a job that it has put off itself. Those of serial
+/// executors stay put off: their executor is busy with the caller.
+pub(crate) fn enqueue_deferred() {
+    let may_run_now = |job: &Job| job.with_target(|_, target| !matches!(target, Target::Serial(_)));
+    context::current().enqueues.any(|call| {
+        while let Some(job) = call.take_deferred(may_run_now) {
+            job.with_own_target(|system, target, job| call_enqueue(system, target, job));
+        }
+        false
+    });
+}

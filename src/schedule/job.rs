@@ -1,0 +1,196 @@
+//! What executors run.
+//!
+//! A [`Job`] is a [`Unit`] packed into a pointer and a tag, so that it travels in two registers. The job owns the unit,
+//! and only `new` and `unpack` look at the pointer.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use super::trampoline::Trampoline;
+use super::{ExecutorId, Lane, Target, context, redispatch};
+use crate::cell::{Keep, Reader, turn};
+use crate::system::{Core, SystemRef};
+use crate::task::{self, Runnable};
+use crate::unwind::{contain, discard};
+use crate::{Priority, Work};
+
+/// A turn of an actor's mailbox, or a poll of a task. It knows its executor and keeps it alive.
+///
+/// Dropping a job tells those who wait for it that its executor is gone. That runs destructors, so an executor should
+/// not do it under its own locks.
+#[must_use = "dropping a job ends its actor or task"]
+pub struct Job {
+    pointer: NonNull<()>,
+    /// From the low end: a byte for the variant, one for the priority, `COUNTED`, and the ticket in the high half.
+    tag: u64,
+}
+
+/// The system counts this job as unfinished. Jobs for its own pool are not counted, as it can see those.
+const COUNTED: u64 = 1 << 16;
+
+pub(crate) enum Unit {
+    /// A mailbox whose reader's side this job owns.
+    Turn(Reader),
+    /// A message to an actor with a serial executor.
+    Ticket(Keep, u32),
+    Poll(Runnable),
+    /// The jobs of a `SerialQueue`.
+    Lane(Arc<Lane>),
+}
+
+// SAFETY: every unit may move between threads: an actor's state is guarded, and so is a local task's future.
+unsafe impl Send for Job {}
+// SAFETY: the public methods on `&Job` read only the tag.
+unsafe impl Sync for Job {}
+
+impl Job {
+    #[inline(always)]
+    pub(crate) fn new(unit: Unit, priority: Priority) -> Self {
+        let (pointer, tag) = match unit {
+            Unit::Turn(reader) => (reader.into_raw(), 0),
+            Unit::Ticket(keep, ticket) => (keep.into_raw(), 1 | u64::from(ticket) << 32),
+            Unit::Poll(runnable) => (runnable.into_raw(), 2),
+            Unit::Lane(lane) => (NonNull::new(Arc::into_raw(lane).cast_mut()).expect("an `Arc` is not null").cast(), 3),
+        };
+        Self { pointer, tag: tag | (priority as u64) << 8 }
+    }
+
+    /// The job still owns the result.
+    #[inline(always)]
+    fn unpack(&self) -> ManuallyDrop<Unit> {
+        // SAFETY: `new` got the pointer from this variant's `into_raw`.
+        ManuallyDrop::new(unsafe {
+            match self.tag as u8 {
+                0 => Unit::Turn(Reader::from_raw(self.pointer)),
+                1 => Unit::Ticket(Keep::from_raw(self.pointer), (self.tag >> 32) as u32),
+                2 => Unit::Poll(Runnable::from_raw(self.pointer)),
+                _ => Unit::Lane(Arc::from_raw(self.pointer.cast().as_ptr())),
+            }
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn into_unit(self) -> Unit {
+        ManuallyDrop::into_inner(ManuallyDrop::new(self).unpack())
+    }
+
+    /// The priority of the task that this job polls, or that sent its message.
+    #[inline]
+    pub fn priority(&self) -> Priority {
+        Priority::ALL[usize::from((self.tag >> 8) as u8).min(Priority::High as usize)]
+    }
+
+    /// Runs the job here and now, through the `run_synchronously` hook of the executor that it was made for.
+    ///
+    /// It never panics, and leaves the thread's context as it found it.
+    pub fn run_synchronously(self) {
+        let counted = self.tag & COUNTED != 0;
+        if let Unit::Ticket(..) = &*self.unpack() {
+            // The keep outlasts the turn, and holds the system and the executor with no further counting.
+            let Unit::Ticket(keep, ticket) = self.into_unit() else { unreachable!() };
+            let ran = run_hooked(keep.system(), keep.target(), |_| turn::run_ticket(&keep, ticket));
+            if !ran {
+                turn::abandon_ticket(&keep);
+            }
+            return keep.system().finish_job(counted);
+        }
+        self.with_own_target(|system, target, job| {
+            let mut job = Some(job);
+            if run_hooked(system, target, |here| job.take()?.into_unit().run(here)) {
+                system.finish_job(counted);
+            }
+        });
+    }
+
+    #[inline]
+    pub(super) fn counted_in(mut self, system: &Core) -> Self {
+        system.unfinished_jobs.begin();
+        self.tag |= COUNTED;
+        self
+    }
+
+    /// Whether the job resolves to the global executor of `system`.
+    #[inline(always)]
+    pub(crate) fn is_for_pool_of(&self, system: &Core) -> bool {
+        self.with_target(|own, target| matches!(target, Target::Global) && ptr::eq(&**own, system))
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_target<R>(&self, f: impl FnOnce(&Arc<Core>, Target<'_>) -> R) -> R {
+        match &*self.unpack() {
+            Unit::Turn(reader) => reader.with_next_target(|target, _| f(reader.system(), target)),
+            Unit::Ticket(keep, _) => f(keep.system(), keep.target()),
+            Unit::Poll(runnable) => f(runnable.metadata().system(), runnable.metadata().target()),
+            Unit::Lane(lane) => f(lane.system(), lane.target()),
+        }
+    }
+
+    /// Gives `f` the job, with a system and an executor that outlive it.
+    #[inline(never)]
+    pub(super) fn with_own_target(self, f: impl FnOnce(&Arc<Core>, Target<'_>, Self)) {
+        let (system, target) = self.with_target(|system, target| (SystemRef::new(system), target.to_owned()));
+        f(&system, target.borrow(), self);
+        discard((target, system));
+    }
+
+    fn abandon(self) {
+        let system = (self.tag & COUNTED != 0).then(|| self.with_target(|system, _| SystemRef::new(system)));
+        contain(|| match self.into_unit() {
+            Unit::Turn(reader) => turn::abandon(reader),
+            Unit::Ticket(keep, _) => turn::abandon_ticket(&keep),
+            Unit::Poll(runnable) => task::abandon(runnable),
+            Unit::Lane(lane) => lane.abandon(),
+        });
+        if let Some(system) = system {
+            system.finish_job(true);
+        }
+    }
+}
+
+impl Unit {
+    /// Gives back the job that carries on, if there is more to do.
+    fn run(self, here: ExecutorId) -> Option<Job> {
+        match self {
+            Self::Turn(reader) => turn::run(reader, here),
+            Self::Ticket(keep, ticket) => turn::run_ticket(&keep, ticket),
+            Self::Poll(runnable) => {
+                runnable.run();
+                None
+            }
+            Self::Lane(lane) => lane.run(),
+        }
+    }
+}
+
+/// Runs `work` as a job of `target`, and dispatches the job that it gives back. Says whether the hook ran it.
+#[inline]
+fn run_hooked(system: &Arc<Core>, target: Target<'_>, mut work: impl FnMut(ExecutorId) -> Option<Job>) -> bool {
+    let (cx, here) = (context::current(), target.id(system));
+    let mut outcome = None;
+    let mut run = || {
+        outcome = Some(None);
+        // The hook may have entered another system.
+        contain(|| outcome = Some(cx.system.set(Some(system), || work(here))));
+    };
+    cx.apart(system, || cx.executors.push(Some(&here), || contain(|| target.run_hook(system, Work::new(&mut run)))));
+    let Some(next) = outcome else { return false };
+    next.into_iter().for_each(redispatch);
+    true
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        let job = Self { pointer: self.pointer, tag: self.tag };
+        Trampoline::bounce(&context::current().teardowns, None, job, Self::abandon, |_, job| job.abandon());
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let of = ["an actor", "an actor", "a task", "a serial queue"][usize::from(self.tag as u8)];
+        f.debug_struct("Job").field("of", &of).field("priority", &self.priority()).finish()
+    }
+}

@@ -1,0 +1,52 @@
+//! Spinning before a sleep, only while that pays.
+
+use std::time::{Duration, Instant};
+
+/// Several times a park and unpark. Work that arrives this often is cheaper to wait for awake.
+const HOT_GAP: Duration = Duration::from_micros(50);
+/// After this long, the thread that we wait for may be waiting for our core.
+const YIELD_AFTER: Duration = Duration::from_micros(5);
+
+/// Remembers whether a thread's last wait for work was short. A trickle of messages then costs no spinning at all.
+pub(crate) struct Spin {
+    hot: bool,
+}
+
+impl Spin {
+    pub(crate) const fn new() -> Self {
+        Self { hot: false }
+    }
+
+    /// How long to spin before sleeping.
+    pub(crate) fn window(&self) -> Duration {
+        if self.hot { HOT_GAP } else { Duration::ZERO }
+    }
+
+    pub(crate) fn found_work_after(&mut self, wait: Duration) {
+        self.hot = wait < 2 * HOT_GAP;
+    }
+}
+
+/// Spins until `ready`, or until `window` has passed since `start`. Says whether it was ready.
+pub(crate) fn spin_until(start: Instant, window: Duration, mut ready: impl FnMut() -> bool) -> bool {
+    /// Keeps the clock reads to a small part of the loop.
+    const POLLS_PER_CLOCK_READ: u32 = 8;
+    if cfg!(onstage_loom) || window.is_zero() {
+        return ready();
+    }
+    loop {
+        for _ in 0..POLLS_PER_CLOCK_READ {
+            if ready() {
+                return true;
+            }
+            std::hint::spin_loop();
+        }
+        let spent = start.elapsed();
+        if spent >= window {
+            return false;
+        }
+        if spent >= YIELD_AFTER {
+            std::thread::yield_now();
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! What a task knows about itself, and how a wake turns into a job.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use super::Registration;
+use crate::cell::{Admission, Extras, Handle, Reader};
+use crate::mailbox::queue::{Class, Fate, Letter};
+use crate::schedule::{Kind, Route, Target, Unit, redispatch, resolve};
+use crate::sync::AtomicU64;
+use crate::system::{Core, SystemRef};
+use crate::{Error, ErrorKind, Job, SerialExecutor};
+
+/// The right to poll a task once.
+pub(crate) type Runnable = async_task::Runnable<Meta>;
+
+const CANCELLED: u64 = 1 << 0;
+/// Its executor dropped its job.
+const ABANDONED: u64 = 1 << 1;
+/// It was spawned too late.
+const REFUSED: u64 = 1 << 2;
+const MISCONFIGURED: u64 = 1 << 3;
+const DOOMED: u64 = CANCELLED | ABANDONED | REFUSED | MISCONFIGURED;
+/// The bits above this one hold its registration. As they share a word with `CANCELLED`, either the canceller sees
+/// where to wake the task, or the task sees that it is cancelled.
+const REGISTERED: u64 = 1 << 4;
+const FLAG_BITS: u32 = 5;
+
+pub(crate) struct Meta {
+    system: SystemRef,
+    status: AtomicU64,
+    pub(super) route: Option<Arc<Route>>,
+    pub(super) rare: Option<Box<Rare>>,
+}
+
+/// What few tasks have.
+#[derive(Default)]
+pub(crate) struct Rare {
+    pub(crate) name: Option<Arc<str>>,
+    /// The task is isolated to this actor, and each poll is a message.
+    pub(crate) actor: Option<Arc<Extras>>,
+    /// That actor's executor, or the run loop of a local task.
+    pub(crate) executor: Option<Arc<dyn SerialExecutor>>,
+    pub(crate) is_timer: bool,
+}
+
+impl Meta {
+    #[inline]
+    pub(super) fn new(system: SystemRef, route: Option<Arc<Route>>, rare: Option<Box<Rare>>) -> Self {
+        Self { system, status: AtomicU64::new(0), route, rare }
+    }
+
+    #[inline]
+    pub(crate) fn system(&self) -> &Arc<Core> {
+        &self.system
+    }
+
+    #[inline]
+    pub(crate) fn target(&self) -> Target<'_> {
+        resolve(self.rare.as_ref().and_then(|rare| rare.executor.as_ref()), self.route.as_ref())
+    }
+
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.rare.as_ref()?.name.as_deref()
+    }
+
+    #[inline]
+    fn actor(&self) -> Option<&Arc<Extras>> {
+        self.rare.as_ref()?.actor.as_ref()
+    }
+
+    /// What errors call this task.
+    pub(super) fn label(&self) -> String {
+        match (self.name(), self.actor()) {
+            (Some(name), _) => format!("task {name:?}"),
+            (None, Some(actor)) => format!("a task of {}", actor.label()),
+            (None, None) => "a task".to_owned(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn must_end(&self) -> bool {
+        self.status.load(Acquire) & DOOMED != 0 || self.system.is_closed()
+    }
+
+    pub(super) fn cancel(&self) {
+        if let Some(registration) = registration_in(self.status.fetch_or(CANCELLED, AcqRel)) {
+            self.system.tasks.wake(registration);
+        }
+    }
+
+    pub(super) fn refuse(&self, kind: ErrorKind) {
+        self.status.fetch_or(if kind == ErrorKind::InvalidConfig { MISCONFIGURED } else { REFUSED }, AcqRel);
+    }
+
+    #[inline]
+    pub(super) fn registration(&self) -> Option<Registration> {
+        registration_in(self.status.load(Acquire))
+    }
+
+    pub(super) fn set_registration(&self, registration: Registration) {
+        self.status.fetch_or((registration.0 as u64) << FLAG_BITS | REGISTERED, AcqRel);
+    }
+
+    /// Why the task ended with no output.
+    #[cold]
+    pub(super) fn fate(&self) -> Error {
+        let (status, task) = (self.status.load(Acquire), self.label());
+        let (kind, message) = if status & MISCONFIGURED != 0 {
+            (ErrorKind::InvalidConfig, format!("{task} is local, but that actor was not made by `local` or `adopt`"))
+        } else if status & REFUSED != 0 {
+            (ErrorKind::Stopped, format!("{task} was spawned after its actor or its system had stopped"))
+        } else if status & (ABANDONED | CANCELLED) == ABANDONED {
+            let executor = self.target().label(&self.system);
+            (ErrorKind::ExecutorGone, format!("the executor {executor:?} dropped the job of {task}"))
+        } else {
+            (ErrorKind::Cancelled, task + " was cancelled")
+        };
+        Error::new(kind, message)
+    }
+}
+
+#[inline]
+fn registration_in(status: u64) -> Option<Registration> {
+    (status & REGISTERED != 0).then_some(Registration((status >> FLAG_BITS) as usize))
+}
+
+/// Called when the task is spawned, and when it is woken.
+#[inline]
+pub(super) fn schedule(runnable: Runnable) {
+    match runnable.metadata().actor() {
+        None => schedule_poll(runnable),
+        Some(actor) => schedule_isolated(actor.upgrade(), runnable),
+    }
+}
+
+#[inline]
+fn schedule_poll(runnable: Runnable) {
+    let priority = Route::priority(runnable.metadata().route.as_ref());
+    redispatch(Job::new(Unit::Poll(runnable), priority));
+}
+
+#[inline(never)]
+fn schedule_isolated(actor: Option<Handle>, runnable: Runnable) {
+    let actor = actor.expect("an isolated task's future holds a handle");
+    _ = actor.post(IsolatedPoll(runnable), None, Kind::Common, Admission::Granted);
+}
+
+struct IsolatedPoll(Runnable);
+
+impl Letter<Reader> for IsolatedPoll {
+    const CLASS: Class = Class::Wake;
+
+    fn open(self, _: &Reader) {
+        self.0.run();
+    }
+
+    /// The future is still dropped on the actor's executor, by a job that does not enter the actor.
+    fn refuse(self, _: &Error) -> Fate {
+        self.0.metadata().status.fetch_or(CANCELLED, AcqRel);
+        schedule_poll(self.0);
+        Fate::Told
+    }
+}
+
+/// The task's job was dropped.
+pub(crate) fn abandon(runnable: Runnable) {
+    let meta = runnable.metadata();
+    meta.status.fetch_or(if meta.system.is_closed() { CANCELLED } else { ABANDONED }, AcqRel);
+    drop(runnable);
+}
