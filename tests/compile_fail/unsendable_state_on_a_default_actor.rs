@@ -1,0 +1,7 @@
+use std::rc::Rc;
+
+use onstage::Actor;
+
+fn main() {
+    Actor::new(Rc::new(0));
+}
