@@ -120,10 +120,9 @@ impl<T: 'static> Actor<T> {
     /// Like [`call_async`](Self::call_async), with a future that need not be `Send`. It fails with `InvalidConfig`
     /// unless the actor was made by [`local`](Self::local) or [`adopt`](Self::adopt).
     pub fn call_async_local<R: Send + 'static>(&self, f: impl AsyncFnOnce(&mut T) -> R + Send + 'static) -> Reply<R> {
-        if !self.0.is_local() {
+        if let Err(error) = self.check_local("call_async_local") {
             let (replier, receiver) = reply::channel();
-            let message = format!("`call_async_local` needs {} to be made by `local` or `adopt`", self.0.label());
-            _ = replier.fail(&Error::new(ErrorKind::InvalidConfig, message));
+            _ = replier.fail(&error);
             return Reply::new(receiver, self.id(), None);
         }
         let route = senders_route();

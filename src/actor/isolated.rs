@@ -6,7 +6,7 @@ use crate::schedule::context;
 use crate::system::SystemRef;
 use crate::task::{Launch, Rare};
 use crate::thread_bound::ThreadBound;
-use crate::{Actor, ActorId, Error, ErrorKind, JoinHandle};
+use crate::{Actor, ActorId, Error, JoinHandle};
 
 /// The actor that the running code is isolated to: Swift's `#isolation`.
 pub fn isolation() -> Option<ActorId> {
@@ -46,8 +46,8 @@ impl<T: 'static> Actor<T> {
         Fut: Future<Output: Send + 'static> + 'static,
     {
         let (actor, mut launch) = (self.clone(), self.launch_isolated());
-        if !self.0.is_local() {
-            launch.refusal = Some(ErrorKind::InvalidConfig);
+        if let Err(error) = self.check_local("spawn_local") {
+            launch.refuse(error);
         }
         let future = async move {
             let future = ThreadBound::new(f(Isolated(actor.clone())));
@@ -69,7 +69,7 @@ impl<T: 'static> Actor<T> {
         launch.scope = Some(self.0.extras().task_scope());
         // Checked after joining the scope, so that an end which this misses finds the task.
         if self.0.is_closed() {
-            launch.refusal = Some(ErrorKind::Stopped);
+            launch.refuse(self.0.too_late());
         }
         launch
     }

@@ -83,6 +83,11 @@ impl<T: 'static> Actor<T> {
         Self(Strong::from_handle(handle))
     }
 
+    fn check_local(&self, method: &str) -> Result<(), Error> {
+        let message = || format!("`{method}` needs {} to be made by `local` or `adopt`", self.0.label());
+        self.0.is_local().then_some(()).ok_or_else(|| Error::new(ErrorKind::InvalidConfig, message()))
+    }
+
     /// Tells this actor from all others.
     pub fn id(&self) -> ActorId {
         self.0.id()

@@ -17,14 +17,10 @@ pub(crate) type Runnable = async_task::Runnable<Meta>;
 const CANCELLED: u64 = 1 << 0;
 /// Its executor dropped its job.
 const ABANDONED: u64 = 1 << 1;
-/// It was spawned too late.
-const REFUSED: u64 = 1 << 2;
-const MISCONFIGURED: u64 = 1 << 3;
-const DOOMED: u64 = CANCELLED | ABANDONED | REFUSED | MISCONFIGURED;
 /// The bits above this one hold its registration. As they share a word with `CANCELLED`, either the canceller sees
 /// where to wake the task, or the task sees that it is cancelled.
-const REGISTERED: u64 = 1 << 4;
-const FLAG_BITS: u32 = 5;
+const REGISTERED: u64 = 1 << 2;
+const FLAG_BITS: u32 = 3;
 
 pub(crate) struct Meta {
     system: SystemRef,
@@ -42,6 +38,8 @@ pub(crate) struct Rare {
     /// That actor's executor, or the run loop of a local task.
     pub(crate) executor: Option<Arc<dyn SerialExecutor>>,
     pub(crate) is_timer: bool,
+    /// The task never runs, and its handle gives this.
+    pub(crate) refusal: Option<Error>,
 }
 
 impl Meta {
@@ -80,7 +78,7 @@ impl Meta {
 
     #[inline]
     pub(super) fn must_end(&self) -> bool {
-        self.status.load(Acquire) & DOOMED != 0 || self.system.is_closed()
+        self.status.load(Acquire) & CANCELLED != 0 || self.system.is_closed()
     }
 
     pub(super) fn cancel(&self) {
@@ -89,8 +87,9 @@ impl Meta {
         }
     }
 
-    pub(super) fn refuse(&self, kind: ErrorKind) {
-        self.status.fetch_or(if kind == ErrorKind::InvalidConfig { MISCONFIGURED } else { REFUSED }, AcqRel);
+    #[inline]
+    pub(super) fn refusal(&self) -> Option<&Error> {
+        self.rare.as_ref()?.refusal.as_ref()
     }
 
     #[inline]
@@ -105,12 +104,11 @@ impl Meta {
     /// Why the task ended with no output.
     #[cold]
     pub(super) fn fate(&self) -> Error {
+        if let Some(refusal) = self.refusal() {
+            return refusal.clone();
+        }
         let (status, task) = (self.status.load(Acquire), self.label());
-        let (kind, message) = if status & MISCONFIGURED != 0 {
-            (ErrorKind::InvalidConfig, format!("{task} is local, but that actor was not made by `local` or `adopt`"))
-        } else if status & REFUSED != 0 {
-            (ErrorKind::Stopped, format!("{task} was spawned after its actor or its system had stopped"))
-        } else if status & (ABANDONED | CANCELLED) == ABANDONED {
+        let (kind, message) = if status & (ABANDONED | CANCELLED) == ABANDONED {
             let executor = self.target().label(&self.system);
             (ErrorKind::ExecutorGone, format!("the executor {executor:?} dropped the job of {task}"))
         } else {
@@ -156,9 +154,15 @@ impl Letter<Reader> for IsolatedPoll {
     }
 
     /// The future is still dropped on the actor's executor, by a job that does not enter the actor.
-    fn refuse(self, _: &Error) -> Fate {
-        self.0.metadata().status.fetch_or(CANCELLED, AcqRel);
-        schedule_poll(self.0);
+    fn refuse(self, why: &Error) -> Fate {
+        let meta = self.0.metadata();
+        if why.kind() == ErrorKind::ExecutorGone && matches!(meta.target(), Target::Global) {
+            // A default actor goes on, so this is no cancellation.
+            abandon(self.0);
+        } else {
+            meta.status.fetch_or(CANCELLED, AcqRel);
+            schedule_poll(self.0);
+        }
         Fate::Told
     }
 }

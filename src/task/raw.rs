@@ -31,8 +31,6 @@ pub(crate) struct Launch {
     pub(crate) route: Option<Arc<Route>>,
     pub(crate) rare: Option<Box<Rare>>,
     pub(crate) scope: Option<Arc<Scope>>,
-    /// The task never runs, and its handle gives this.
-    pub(crate) refusal: Option<ErrorKind>,
     pub(super) place: &'static Location<'static>,
 }
 
@@ -40,8 +38,13 @@ impl Launch {
     #[inline]
     #[track_caller]
     pub(crate) fn new(system: SystemRef) -> Self {
-        let refusal = system.is_closed().then_some(ErrorKind::Stopped);
-        Self { system, route: None, rare: None, scope: None, refusal, place: Location::caller() }
+        Self { system, route: None, rare: None, scope: None, place: Location::caller() }
+    }
+
+    /// The task never runs, and its handle gives `why`.
+    #[cold]
+    pub(crate) fn refuse(&mut self, why: Error) {
+        self.rare.get_or_insert_default().refusal = Some(why);
     }
 
     #[inline]
@@ -74,13 +77,16 @@ impl Launch {
     /// # Safety
     /// A `T` is `Send`, or is made only on this thread.
     #[inline]
-    unsafe fn spawn_unchecked<F, T, D>(self, future: F, finish: D) -> JoinHandle<T>
+    unsafe fn spawn_unchecked<F, T, D>(mut self, future: F, finish: D) -> JoinHandle<T>
     where
         F: Future + Send + 'static,
         T: 'static,
         D: FnOnce(Result<F::Output, Error>) -> Result<T, Error> + Send + 'static,
     {
-        let Self { system, route, rare, scope, refusal, place } = self;
+        if self.system.is_closed() {
+            self.refuse(Error::new(ErrorKind::Stopped, "a task was spawned after its system had been shut down"));
+        }
+        let Self { system, route, rare, scope, place } = self;
         let builder = async_task::Builder::new().metadata(Meta::new(system, route, rare));
         let spawner = Span::current();
         let body = |meta| Body {
@@ -91,12 +97,10 @@ impl Launch {
         // SAFETY: the body borrows only the task's own metadata, and all else in it is `Send` and `'static`.
         let (runnable, task) = unsafe { builder.spawn_unchecked(body, schedule) };
         let meta = NonNull::from(task.metadata());
-        match refusal {
-            None => schedule(runnable),
-            Some(kind) => {
-                runnable.metadata().refuse(kind);
-                drop(runnable);
-            }
+        if runnable.metadata().refusal().is_none() {
+            schedule(runnable);
+        } else {
+            drop(runnable);
         }
         JoinHandle { task: ManuallyDrop::new(task.fallible()), meta }
     }
