@@ -7,16 +7,14 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::fence;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::Job;
 use crate::schedule::{context, enqueue_deferred};
-use crate::sync::{Lock, Spin, spin_until};
+use crate::sync::{AtomicBool, Lock, Spin, fence, spin_until};
 
 /// A queue that has grown past this many jobs gives its memory back when it empties.
 const KEPT_CAPACITY: usize = 1024;

@@ -1,8 +1,8 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::pin::pin;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::inbox::{Driver, Inbox};
 use super::serial_and_task_executor;
 use crate::schedule::context;
-use crate::sync::{Lock, Spin};
+use crate::sync::{AtomicBool, Lock, Spin};
 use crate::system::SystemRef;
 use crate::task::{Launch, Rare};
 use crate::thread_bound::ThreadId;

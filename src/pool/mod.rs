@@ -1,6 +1,8 @@
 //! The work-stealing pool, which is the global executor unless that is replaced.
 
 mod lobby;
+#[cfg(all(test, onstage_loom))]
+mod models;
 mod thief;
 mod worker;
 

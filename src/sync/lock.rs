@@ -120,6 +120,6 @@ impl Backoff {
     #[cfg(onstage_loom)]
     pub(crate) fn wait(&mut self) {
         self.0 += 1;
-        loom::thread::yield_now();
+        super::yield_again(self.0);
     }
 }

@@ -1,14 +1,14 @@
 //! Counts the jobs that are out with executors other than the system's pool, so that a shutdown can wait for them.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crossbeam_utils::CachePadded;
 
+use crate::sync::AtomicU64;
 use crate::thread_bound::ThreadId;
 
 /// Enough that threads seldom share one.
-const SHARDS: usize = 16;
+const SHARDS: usize = if cfg!(onstage_loom) { 1 } else { 16 };
 
 #[derive(Default)]
 struct Shard {
@@ -36,7 +36,7 @@ impl Tally {
     }
 
     /// How many jobs have begun, and how many of those are unfinished.
-    pub(super) fn read(&self) -> (u64, u64) {
+    pub(crate) fn read(&self) -> (u64, u64) {
         // In this order, a job that is seen to have finished is seen to have begun, as are the jobs that it made.
         let finished: u64 = self.0.iter().map(|shard| shard.finished.load(Acquire)).sum();
         let begun: u64 = self.0.iter().map(|shard| shard.begun.load(Acquire)).sum();
