@@ -4,12 +4,13 @@
 mod support;
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use onstage::{Actor, TaskGroup, block_on, sleep, spawn, timeout, yield_now};
+use onstage::{Actor, RunLoop, TaskGroup, block_on, sleep, spawn, timeout, yield_now};
 use support::{Gate, Kind, Stage, eventually, in_child_process, poll_once};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -19,6 +20,11 @@ const CACHES: isize = 1024 * 1024;
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
 static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
 
+thread_local! {
+    /// Set on the threads that send and receive. The stall watch, on the timer thread, goes by the clock.
+    static COUNTS_ALLOCATIONS: Cell<bool> = const { Cell::new(false) };
+}
+
 struct Counting;
 
 #[global_allocator]
@@ -27,7 +33,7 @@ static ALLOCATOR: Counting = Counting;
 // SAFETY: every request goes to the system allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, SeqCst);
+        ALLOCATIONS.fetch_add(usize::from(COUNTS_ALLOCATIONS.get()), SeqCst);
         LIVE_BYTES.fetch_add(layout.size() as isize, SeqCst);
         // SAFETY: the caller's promises are passed on.
         unsafe { System.alloc(layout) }
@@ -71,8 +77,11 @@ fn alone_on(kind: Kind, test: impl FnOnce(&Stage) + Send + 'static) {
     in_child_process(move || Stage::run(kind, test));
 }
 
-/// Repeats `operation` until the caches are warm, and then counts the allocations of a thousand more.
+/// Repeats `operation` until the caches are warm, and then counts the allocations of a thousand more, on this thread
+/// and on the pool's only worker.
 async fn allocations_when_warm(mut operation: impl AsyncFnMut()) -> usize {
+    COUNTS_ALLOCATIONS.set(true);
+    spawn(async { COUNTS_ALLOCATIONS.set(true) }).await.unwrap();
     let mut allocations = 0;
     for repeats in [5_000, 1_000] {
         let before = ALLOCATIONS.load(SeqCst);
@@ -95,6 +104,19 @@ async fn send_and_call(actor: &Actor<u64>) {
     actor.send_tail(add).unwrap();
     actor.call_inline(add).await.unwrap();
     actor.call_inline(add).await.unwrap();
+}
+
+#[test]
+fn the_count_sees_allocations_on_both_sides_of_a_call() {
+    alone_on(Kind::Pool(1), |_| {
+        let actor = Actor::new(());
+        let allocate = || drop(black_box(Box::new(7)));
+        let twice = async || {
+            allocate();
+            actor.call(move |_| allocate()).await.unwrap();
+        };
+        assert!(block_on(allocations_when_warm(twice)) >= 2_000);
+    });
 }
 
 #[test]
@@ -143,7 +165,7 @@ fn an_idle_actor_takes_at_most_200_bytes_with_its_handle() {
     });
 }
 
-/// Fills every mailbox while the only thread that could empty them is busy doing so, and lets them drain.
+/// Fills every mailbox from the only thread that could empty them, and then lets them drain.
 fn burst_and_drain(stage: &Stage, actors: usize, messages_each: usize) {
     let actors: Arc<[_]> = (0..actors).map(|_| stage.actor(0)).collect();
     let idle = Baseline::now();
@@ -157,9 +179,8 @@ fn burst_and_drain(stage: &Stage, actors: usize, messages_each: usize) {
             assert_eq!(actor.call(|count| *count).await.unwrap(), messages_each);
         }
     }));
-    // The last reply can arrive before its turn has tidied up; this job comes after that turn.
-    stage.run_task(async {});
-    idle.assert_only_caches_remain();
+    // The last reply arrives before its thread has tidied up.
+    eventually(|| idle.growth() <= CACHES);
 }
 
 #[test]
@@ -173,6 +194,22 @@ fn one_deep_mailbox_gives_its_memory_back_when_drained() {
         for kind in [Kind::Pool(1), Kind::ThreadExecutor, Kind::RunLoop, Kind::SerialQueue] {
             Stage::run(kind, |stage| burst_and_drain(stage, 1, 150_000));
         }
+    });
+}
+
+#[test]
+fn a_run_loop_that_a_host_drives_gives_its_memory_back_when_drained() {
+    alone_on(Kind::Pool(1), |_| {
+        let run_loop = RunLoop::new();
+        let actor = Actor::on(run_loop.clone(), ());
+        let idle = Baseline::now();
+        let burst = run_loop.spawn_local(async move {
+            (0..150_000).for_each(|_| actor.send(|_| ()).unwrap());
+            idle.assert_well_exceeded();
+        });
+        assert!(run_loop.run_pending(HOUR) > 150_000);
+        block_on(burst).unwrap();
+        idle.assert_only_caches_remain();
     });
 }
 

@@ -60,7 +60,7 @@ fn block_on_on_a_pool_worker_panics_and_says_what_to_do_instead() {
 fn blocking_works_on_plain_threads_and_on_a_blocking_pool() {
     with_pool(1, |_| {
         let actor = Actor::new(1);
-        let block_twice = move || actor.call_blocking(|n| *n).unwrap() + wait(actor.call(|n| *n));
+        let block_twice = move || actor.call_blocking(|n| *n).unwrap() + wait(async { actor.call(|n| *n).await });
         assert_eq!(on_another_thread(block_twice.clone()), 2);
         assert_eq!(wait(spawn_blocking(block_twice.clone())), 2);
         assert_eq!(wait(spawn_on(BlockingPool::new(1).unwrap(), async move { block_twice() })), 2);

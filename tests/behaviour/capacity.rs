@@ -178,3 +178,17 @@ fn a_flood_never_overfills_a_bounded_mailbox_and_all_of_it_arrives(stage: &Stage
     tasks.into_iter().for_each(wait);
     assert_eq!(state_of(&actor), 2_100);
 }
+
+#[test]
+fn a_permit_hands_off_like_its_actor() {
+    with_quota(1, messages(10), |stage| {
+        let log = Log::new();
+        let [lazy, tail] = [(); 2].map(|()| Actor::builder().capacity(1).start(log.clone()).try_reserve().unwrap());
+        in_a_handler(move || lazy.send_lazy(|log| log.push(())).unwrap());
+        log.wait_for(1);
+        assert_eq!(stage.handoffs(), (1, 0));
+        in_a_handler(move || tail.send_tail(|log| log.push(())).unwrap());
+        log.wait_for(2);
+        assert_eq!(stage.handoffs(), (1, 1));
+    });
+}

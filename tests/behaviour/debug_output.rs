@@ -65,10 +65,21 @@ fn executors_jobs_and_systems_can_be_printed() {
             assert_shows(&work, &["Work"]);
             work.run();
         });
-        let reply = Actor::builder().name("ledger").executor(executor).start(()).call(|_| ());
+        let reply = Actor::on(executor, ()).call(|_| ());
         let job = queue.take_next().unwrap();
-        assert_shows(&job, &["Job", "ledger"]);
+        assert_shows(&job, &["Job", "actor", "Normal"]);
         job.run_synchronously();
         wait(reply);
+    });
+}
+
+#[test]
+fn an_exit_reads_as_words_and_gives_the_cause() {
+    with_pool(1, |_| {
+        let actor = Actor::builder().name("window").adopt(RunLoop::new(), ()).unwrap();
+        actor.kill();
+        let failed = Exit::Failed(actor.send(|_| ()).unwrap_err());
+        assert_eq!([Exit::Stopped, Exit::Killed].map(|exit| exit.to_string()), ["stopped", "killed"]);
+        assert_mentions(failed, &["failed", "window"]);
     });
 }

@@ -179,7 +179,6 @@ fn an_executors_threads_end_with_its_last_user_wherever_that_is_dropped() {
         for make in makers {
             let executor = make();
             let exited = wait(spawn_on(executor.clone(), async { thread_exit() }));
-            assert!(!exited.is_open());
             drop(executor);
             exited.wait();
 

@@ -143,15 +143,14 @@ fn threads_started_from_a_pinned_worker_do_not_inherit_its_pin() {
         |_| {
             let on_the_timer_thread = Log::new();
             let record = with!([on_the_timer_thread], move || on_the_timer_thread.push(allowed_cores()));
-            let (tasks, _nap) = in_a_handler(|| {
-                let mut nap = Box::pin(sleep(50 * MILLISECOND));
-                suspend(&mut nap, record);
+            let (tasks, _timer) = in_a_handler(|| {
+                let timer = call_from_the_timer_thread(record);
                 let tasks = [
                     spawn_blocking(allowed_cores),
                     spawn_on(thread_executor("later"), async { allowed_cores() }),
                     spawn_on(BlockingPool::new(1).unwrap(), async { allowed_cores() }),
                 ];
-                (tasks, nap)
+                (tasks, timer)
             });
             for cores in tasks.map(wait).into_iter().chain(on_the_timer_thread.wait_for(1)) {
                 assert_eq!(cores, allowed_cores());

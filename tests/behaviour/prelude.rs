@@ -105,7 +105,7 @@ pub fn never_finishing<V>(value: V) -> (impl Future<Output = ()>, Gate) {
     (future, started)
 }
 
-pub fn waker_that(wake: impl Fn() + Send + Sync + 'static) -> Waker {
+fn waker_that(wake: impl Fn() + Send + Sync + 'static) -> Waker {
     struct Callback<F>(F);
     impl<F: Fn()> std::task::Wake for Callback<F> {
         fn wake(self: Arc<Self>) {
@@ -120,6 +120,18 @@ pub fn waker_that(wake: impl Fn() + Send + Sync + 'static) -> Waker {
 pub fn suspend<F: Future + Unpin>(future: &mut F, wake: impl Fn() + Send + Sync + 'static) {
     let poll = std::pin::Pin::new(future).poll(&mut Context::from_waker(&waker_that(wake)));
     assert!(poll.is_pending(), "this should not have been ready");
+}
+
+/// Has the timer thread call `wake` soon, unless the result is dropped first.
+pub fn call_from_the_timer_thread(wake: impl Fn() + Send + Sync + 'static) -> impl Send {
+    let waker = waker_that(wake);
+    loop {
+        let mut nap = Box::pin(sleep(5 * MILLISECOND));
+        // A sleep that is over before its first poll wakes nobody.
+        if nap.as_mut().poll(&mut Context::from_waker(&waker)).is_pending() {
+            return nap;
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -85,14 +85,10 @@ fn a_destructor_may_use_the_actor_that_drops_it(stage: &Stage) {
 fn a_timers_waker_may_set_and_cancel_timers() {
     with_pool(1, |_| {
         let done = Gate::new();
-        let waker = waker_that(with!([done], move || {
+        let _timer = call_from_the_timer_thread(with!([done], move || {
             assert!(poll_once(&mut pin!(sleep(HOUR))).is_pending());
             done.open();
         }));
-        // A sleep can be over before its first poll, and then it wakes nobody.
-        let mut naps = std::iter::repeat_with(|| Box::pin(sleep(5 * MILLISECOND)));
-        let _nap =
-            naps.find_map(|mut nap| nap.as_mut().poll(&mut Context::from_waker(&waker)).is_pending().then_some(nap));
         done.wait();
     });
 }

@@ -19,12 +19,14 @@ async fn every_way_in(actor: Actor<Vec<String>>) -> Vec<String> {
     actor.call_async(async |threads| record(threads)).await.unwrap();
     actor.reserve().await.unwrap().send(record).unwrap();
     actor.try_reserve().unwrap().call(record).await.unwrap();
+    actor.try_reserve().unwrap().send_lazy(record).unwrap();
+    actor.try_reserve().unwrap().send_tail(record).unwrap();
     address.send(()).unwrap();
     address.send_lazy(()).unwrap();
     address.send_tail(()).unwrap();
     address.call(()).await.unwrap();
     threads.extend(actor.call(std::mem::take).await.unwrap());
-    assert_eq!(threads.len(), 12);
+    assert_eq!(threads.len(), 14);
     threads
 }
 

@@ -151,3 +151,12 @@ fn stop_and_kill_cause_no_restart(stage: &Stage) {
     killed.kill();
     assert!(matches!([stopped.stopped(), killed.stopped()].map(block_on), [Exit::Stopped, Exit::Killed]));
 }
+
+on_serial_executors!(a_neighbour_queued_behind_a_panic_can_assume_the_fresh_state);
+fn a_neighbour_queued_behind_a_panic_can_assume_the_fresh_state(stage: &Stage) {
+    let actor = supervised(stage, Restart::at_most(1, HOUR), 0);
+    let release = occupy_then(&actor, |_| panic!("boom"));
+    let visit = stage.actor(()).call(move |_| actor.assume_isolated(|attempt| *attempt));
+    release.open();
+    assert_eq!(wait(visit).unwrap(), 2);
+}

@@ -26,6 +26,7 @@ fn entering_a_system_nests_and_is_undone_by_a_panic() {
         let is_current = |stage: &Stage| same_object(&global_executor(), &stage.task_executor());
         inner.system.enter(|| assert!(outer.system.enter(|| is_current(outer)) && is_current(&inner)));
         assert!(inner.system.block_on(async { is_current(&inner) }));
+        assert!(same_object(&wait(inner.system.spawn(async { global_executor() })), &inner.task_executor()));
         panic_text(|| inner.system.enter(|| panic!("boom")));
         assert!(is_current(outer));
     });

@@ -188,3 +188,12 @@ fn dropping_a_group_cancels_its_children_and_drops_unclaimed_outputs() {
         drops.wait_for_all();
     });
 }
+
+#[test]
+fn a_group_can_be_collected_and_extended_from_futures() {
+    with_pool(2, |_| {
+        let mut group: TaskGroup<u32> = (1..=2).map(std::future::ready).collect();
+        group.extend((3..=4).map(std::future::ready));
+        assert_eq!(block_on(group.fold(0, |sum, child| sum + child.unwrap())), 10);
+    });
+}

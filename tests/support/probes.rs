@@ -46,7 +46,10 @@ impl Gate {
     pub fn opened(&self) -> impl Future<Output = ()> + Send + Unpin + use<> {
         let gate = self.clone();
         poll_fn(move |context| {
-            gate.0.wakers.push(context.waker().clone());
+            // A waker left in an open gate would keep its task's memory.
+            if !gate.is_open() {
+                gate.0.wakers.push(context.waker().clone());
+            }
             if gate.is_open() { Poll::Ready(()) } else { Poll::Pending }
         })
     }
