@@ -43,12 +43,18 @@ fn enqueue(system: &Core, target: Target<'_>, job: Job) {
 
 #[inline]
 fn call_enqueue(system: &Core, target: Target<'_>, job: Job) {
+    #[cfg(feature = "testing")]
+    if let Some(simulator) = &system.simulator {
+        return simulator.accept(system, target, job);
+    }
     contain(|| target.enqueue(system, job));
 }
 
 /// Called before a thread blocks, since it may be waiting for a job that it has put off itself. Those of serial
 /// executors stay put off: their executor is busy with the caller.
 pub(crate) fn enqueue_deferred() {
+    #[cfg(feature = "testing")]
+    crate::testing::forbid_blocking();
     let may_run_now = |job: &Job| job.with_target(|_, target| !matches!(target, Target::Serial(_)));
     context::current().enqueues.any(|call| {
         while let Some(job) = call.take_deferred(may_run_now) {

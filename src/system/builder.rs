@@ -36,6 +36,8 @@ pub struct SystemBuilder {
     on_stall: Option<watchdog::Handler>,
     #[cfg(feature = "tokio")]
     tokio: Option<tokio::runtime::Handle>,
+    #[cfg(feature = "testing")]
+    simulator: Option<Arc<crate::testing::Simulator>>,
 }
 
 impl Default for SystemBuilder {
@@ -51,6 +53,8 @@ impl Default for SystemBuilder {
             on_stall: None,
             #[cfg(feature = "tokio")]
             tokio: None,
+            #[cfg(feature = "testing")]
+            simulator: None,
         }
     }
 }
@@ -117,6 +121,14 @@ impl SystemBuilder {
         Self { on_stall: Some(Box::new(report)), ..self }
     }
 
+    /// No threads, a virtual clock, and a choice of what runs next after every message.
+    #[cfg(feature = "testing")]
+    pub(crate) fn simulated_by(self, simulator: Arc<crate::testing::Simulator>) -> Self {
+        Self { simulator: Some(simulator.clone()), ..self }
+            .global_executor(simulator)
+            .quota(Quota::new(1, Duration::ZERO))
+    }
+
     /// Starts the system.
     ///
     /// # Errors
@@ -131,17 +143,22 @@ impl SystemBuilder {
                 (pool.clone() as _, Some(pool), deques)
             }
         };
+        let timers = Timers::new();
+        #[cfg(feature = "testing")]
+        let timers = if self.simulator.is_some() { Timers::simulated() } else { timers };
         let core = Arc::new_cyclic(|this| Core {
             closed: AtomicBool::new(false),
             global,
             pool,
             quota: self.quota,
-            timers: Timers::new(),
+            timers,
             tasks: Registry::new(),
             unfinished_jobs: Tally::default(),
             dead_letters: Box::new(DeadLetters::new(self.on_dead_letter)),
             watchdog: Watchdog::new(this.clone(), self.stall_threshold, self.on_stall),
             inspection: Lock::new(()),
+            #[cfg(feature = "testing")]
+            simulator: self.simulator,
             blocking: OnceLock::new(),
         });
         let system = ActorSystem {

@@ -66,6 +66,9 @@ pub(crate) struct Core {
     pub(crate) watchdog: Arc<Watchdog>,
     /// Held while following a worker's beacon.
     pub(crate) inspection: Lock<()>,
+    /// Takes every job, whichever executor it is for. The same object as `global`.
+    #[cfg(feature = "testing")]
+    pub(crate) simulator: Option<Arc<crate::testing::Simulator>>,
     blocking: OnceLock<(Arc<BlockingPool>, Arc<Route>)>,
 }
 

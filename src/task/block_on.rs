@@ -25,6 +25,10 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
 }
 
 pub(crate) fn wait_for<F: Future>(future: F) -> F::Output {
+    #[cfg(feature = "testing")]
+    if let Some((simulator, system)) = crate::testing::Simulator::current() {
+        return simulator.wait_for(&system, future);
+    }
     per_thread!(static SPARE: Cell<Option<(Arc<Signal>, Waker)>> = Cell::new(None));
     let (signal, waker) = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| {
         let signal = Arc::new(Signal { woken: AtomicBool::new(false), thread: current_thread() });

@@ -48,6 +48,10 @@ impl Moment {
     /// The bucket of a timer of this `length` that is due now.
     #[inline]
     pub(super) fn rounded_up(self, length: Duration) -> Self {
+        #[cfg(feature = "testing")]
+        if crate::testing::is_simulating() {
+            return self;
+        }
         let step = 1 << (nanos(length) / SLACK_DIVISOR).clamp(FINEST_STEP, COARSEST_STEP).ilog2();
         Self(self.0.checked_next_multiple_of(step).unwrap_or(u64::MAX))
     }
@@ -58,11 +62,15 @@ fn nanos(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
+#[derive(Default)]
 pub(crate) struct Timers {
     pending: Mutex<Pending>,
     changed: Condvar,
     /// Every bucket up to this moment has been taken out. Written under the lock.
     fired_until: AtomicU64,
+    /// There is no thread, and the clock stands at `fired_until`.
+    #[cfg(feature = "testing")]
+    simulated: bool,
 }
 
 #[derive(Default)]
@@ -84,7 +92,15 @@ pub(crate) enum Set {
 
 impl Timers {
     pub(crate) fn new() -> Arc<Self> {
-        Arc::new(Self { pending: Mutex::default(), changed: Condvar::new(), fired_until: AtomicU64::new(0) })
+        Arc::default()
+    }
+
+    #[inline(always)]
+    fn is_simulated(&self) -> bool {
+        #[cfg(feature = "testing")]
+        return self.simulated;
+        #[cfg(not(feature = "testing"))]
+        false
     }
 
     /// For sleeps that outlive their system: they may neither hang nor end early.
@@ -95,7 +111,7 @@ impl Timers {
 
     #[inline]
     pub(crate) fn now(&self) -> Moment {
-        Moment(nanos(EPOCH.elapsed()))
+        Moment(if self.is_simulated() { self.fired_until.load(Relaxed) } else { nanos(EPOCH.elapsed()) })
     }
 
     #[inline]
@@ -115,7 +131,7 @@ impl Timers {
         if self.has_fired(bucket) {
             return Ok(Set::Due);
         }
-        if pending.thread.is_none() {
+        if pending.thread.is_none() && !self.is_simulated() {
             let timers = self.clone();
             pending.thread = Some(os::spawn("onstage-timer", move || timers.run())?);
         }
@@ -179,6 +195,27 @@ impl Timers {
                 None => self.changed.wait(&mut pending),
             }
         }
+    }
+}
+
+#[cfg(feature = "testing")]
+impl Timers {
+    pub(crate) fn simulated() -> Arc<Self> {
+        Arc::new(Self { simulated: true, ..Self::default() })
+    }
+
+    pub(crate) fn elapsed(&self) -> Duration {
+        self.now().since(Moment(0))
+    }
+
+    /// Moves a simulated clock to the next timers and fires them. Says whether there were any.
+    pub(crate) fn skip_ahead(&self) -> bool {
+        let mut pending = self.pending.lock();
+        let Some((bucket, wakers)) = pending.buckets.pop_first() else { return false };
+        self.fired_until.store(bucket.0, Relaxed);
+        drop(pending);
+        wake_all(wakers);
+        true
     }
 }
 
