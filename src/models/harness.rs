@@ -14,17 +14,35 @@ use loom::sync::Mutex;
 use crate::sync::UnsafeCell;
 use crate::{Actor, ActorSystem, Job, SerialExecutor, TaskExecutor};
 
-thread_local!(static IN_MODEL: Cell<bool> = const { Cell::new(false) });
+thread_local! {
+    static IN_MODEL: Cell<bool> = const { Cell::new(false) };
+    static SPAWNED_GO_FIRST: Cell<bool> = const { Cell::new(false) };
+}
 
-/// Runs `model` under every schedule with up to this many preemptions.
+/// Explores the schedules of `model` that have up to this many preemptions.
+///
+/// Loom varies a schedule where an access conflicts with the last one before it, so a thread's own load hides an
+/// earlier load by another. The search is therefore made twice, from opposite first schedules: see [`head_start`].
 pub(crate) fn check(preemptions: usize, model: impl Fn() + Send + Sync + 'static) {
     static HOOK: Once = Once::new();
     HOOK.call_once(abort_on_panics_in_models);
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
     IN_MODEL.set(true);
-    builder.check(model);
+    let model = Arc::new(model);
+    for spawned_go_first in [false, true] {
+        SPAWNED_GO_FIRST.set(spawned_go_first);
+        let model = model.clone();
+        builder.check(move || model());
+    }
     IN_MODEL.set(false);
+}
+
+/// In the second search, lets the threads that were just spawned go first.
+pub(crate) fn head_start() {
+    if SPAWNED_GO_FIRST.get() {
+        loom::thread::yield_now();
+    }
 }
 
 /// Loom reports a data race by panicking, and the library would contain that as it does a handler's panic.
@@ -61,6 +79,7 @@ pub(super) fn race<A, B>(here: impl FnOnce() -> A, there: impl FnOnce() -> B) ->
     let there: Box<dyn FnOnce() + '_> = Box::new(|| theirs = Some(there()));
     // SAFETY: the thread is joined before its borrows end, as a panic aborts. Loom's threads all share one real one.
     let thread = loom::thread::spawn(unsafe { mem::transmute::<Box<dyn FnOnce() + '_>, Box<dyn FnOnce()>>(there) });
+    head_start();
     let ours = here();
     thread.join().unwrap();
     (ours, theirs.unwrap())

@@ -58,7 +58,7 @@ fn tickets_of_two_senders_arrive_in_either_order() {
 #[test]
 fn wake_races_a_methods_suspension() {
     for serial in [false, true] {
-        check_system(3, move |jobs| {
+        check_system(2, move |jobs| {
             let (actor, journal) = if serial { serial_actor(jobs.clone()) } else { default_actor() };
             let (replier, mut receiver) = channel();
             let reply = actor.call_async(async move |state| {

@@ -1,4 +1,4 @@
-//! Loom models, which run the real code under every schedule with a few preemptions:
+//! Loom models, which run the real code under the schedules that have a few preemptions:
 //!
 //! ```text
 //! RUSTFLAGS="--cfg onstage_loom" cargo test --lib models
@@ -18,4 +18,4 @@ mod run_loop;
 mod stopping;
 mod tasks;
 
-pub(crate) use harness::check;
+pub(crate) use harness::{check, head_start};

@@ -37,6 +37,8 @@ fn call_races_a_stop() {
 fn call_races_a_kill() {
     check_system(3, |jobs| {
         let (actor, journal) = default_actor();
+        // With a turn under way, the call goes to the inbox.
+        actor.send(|_| {}).unwrap();
         let call = || jobs.run_after(|| actor.call(note("handled")));
         let (reply, ()) = race(call, || jobs.run_after(|| actor.kill()));
         assert_handled_or_refused(ready(reply), &journal);

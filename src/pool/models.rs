@@ -11,7 +11,7 @@ use loom::thread::{self, JoinHandle};
 
 use super::lobby::{Lobby, Watch};
 use crate::Priority::Normal;
-use crate::models::check;
+use crate::models::{check, head_start};
 use crate::sync::{AtomicBool, AtomicUsize};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,7 +95,7 @@ impl Pool {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Workers {
     GoingToRest(usize),
     Asleep(usize),
@@ -113,6 +113,8 @@ fn check_all_run(preemptions: usize, workers: Workers, ring_at: usize, jobs: &'s
                 thread::yield_now();
             }
             loom::explore();
+        } else {
+            head_start();
         }
         jobs.iter().for_each(|&job| pool.lobby.push(job, Normal));
         threads.into_iter().for_each(|thread| thread.join().unwrap());
@@ -127,12 +129,12 @@ fn outside_pushes_race_a_worker_going_to_rest() {
 
 #[test]
 fn outside_job_gets_past_a_worker_that_blocks() {
-    check_all_run(2, Workers::Asleep(2), 1, &[Job::Block, Job::Quick]);
+    check_all_run(3, Workers::Asleep(2), 1, &[Job::Block, Job::Quick]);
 }
 
 #[test]
 fn local_push_wakes_a_sleeper() {
-    check_all_run(2, Workers::Asleep(2), 1, &[Job::ForkAndBlock]);
+    check_all_run(3, Workers::Asleep(2), 1, &[Job::ForkAndBlock]);
 }
 
 #[test]
@@ -145,7 +147,7 @@ fn local_push_races_a_worker_going_to_rest() {
 #[test]
 fn third_worker_takes_over_from_a_searcher_that_blocks() {
     for ring_at in DOORBELLS {
-        check_all_run(1, Workers::Asleep(3), ring_at, &[Job::ForkAndBlock, Job::Block]);
+        check_all_run(2, Workers::Asleep(3), ring_at, &[Job::ForkAndBlock, Job::Block]);
     }
 }
 
@@ -153,6 +155,7 @@ fn third_worker_takes_over_from_a_searcher_that_blocks() {
 fn close_races_workers_going_to_rest() {
     check(2, || {
         let (pool, threads) = Pool::start(2, 1, 0);
+        head_start();
         assert_eq!(pool.close(), []);
         threads.into_iter().for_each(|thread| thread.join().unwrap());
         assert_eq!(pool.lobby.awake(), 2);
