@@ -1,3 +1,4 @@
+use std::fmt;
 use std::time::{Duration, Instant};
 
 /// How long one turn of a default actor's mailbox may last before other work gets the thread.
@@ -5,77 +6,100 @@ use std::time::{Duration, Instant};
 /// Limits are checked between messages, so a turn handles at least one. A time limit given to [`Quota::new`] is kept to
 /// within one message, at the price of a clock read for each. The default is 256 messages or 200 µs, with the clock
 /// read only now and then: slow handlers can overrun it by 16 messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Quota {
     messages: u32,
-    time: Duration,
-    exact: bool,
+    /// After how many messages the limits are first checked. One, if the clock is read for each.
+    first_check: u32,
+    nanos: u64,
 }
+
+/// The default quota starts its clock after this many messages, so that short turns never read it.
+const FIRST_CLOCK_READ: u32 = 8;
+/// A clock read costs as much as several messages.
+const CLOCK_READ_EVERY: u32 = 16;
 
 impl Quota {
     /// Zero means no limit of that kind.
     pub const fn new(messages: u32, time: Duration) -> Self {
-        Self { messages, time, exact: !time.is_zero() }
+        let nanos = if time.as_nanos() > u64::MAX as u128 { u64::MAX } else { time.as_nanos() as u64 };
+        let first_check = match (messages, nanos) {
+            (0, 0) => u32::MAX,
+            (_, 0) => messages,
+            _ => 1,
+        };
+        Self { messages, first_check, nanos }
     }
 
     pub(crate) fn is_unlimited(&self) -> bool {
-        self.messages == 0 && self.time.is_zero()
+        self.messages == 0 && self.nanos == 0
     }
 
-    #[inline]
     fn message_limit(&self) -> u64 {
         if self.messages == 0 { u64::MAX } else { self.messages.into() }
     }
 
     fn deadline(&self) -> Option<Instant> {
-        if self.time.is_zero() { None } else { Instant::now().checked_add(self.time) }
+        if self.nanos == 0 { None } else { Instant::now().checked_add(Duration::from_nanos(self.nanos)) }
     }
 }
 
 impl Default for Quota {
     /// 256 quick messages make the trip through the queue negligible; 200 µs keeps the neighbours responsive.
     fn default() -> Self {
-        Self { messages: 256, time: Duration::from_micros(200), exact: false }
+        Self { messages: 256, first_check: FIRST_CLOCK_READ, nanos: 200_000 }
     }
 }
 
-/// A coarse budget starts its clock after this many messages, so that short turns never read it.
-const FIRST_CLOCK_READ: u64 = 8;
-/// A clock read costs as much as several messages.
-const CLOCK_READ_EVERY: u64 = 16;
+impl fmt::Debug for Quota {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = Duration::from_nanos(self.nanos);
+        f.debug_struct("Quota").field("messages", &self.messages).field("time", &time).finish()
+    }
+}
 
 /// What is left of a quota during one turn, or one chain of Tail sends.
 pub(crate) struct Budget {
     quota: Quota,
-    used: u64,
-    limit: u64,
-    /// Until `used` gets here, nothing needs checking. Zero once the budget is spent.
-    checkpoint: u64,
+    /// Zero once the budget is spent.
+    until_check: u32,
+    /// Worked out at the first check, which most turns never reach.
+    limits: Option<Limits>,
+}
+
+struct Limits {
+    /// How many messages may follow the next check.
+    messages: u64,
     deadline: Option<Instant>,
+    check_every: u32,
 }
 
 impl Budget {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(quota: &Quota) -> Self {
-        let limit = quota.message_limit();
-        let (checkpoint, deadline) = if quota.exact { (1, quota.deadline()) } else { (FIRST_CLOCK_READ, None) };
-        Self { quota: *quota, used: 0, limit, checkpoint: checkpoint.min(limit), deadline }
+        let mut budget = Self { quota: *quota, until_check: quota.first_check, limits: None };
+        if quota.first_check == 1 {
+            budget.limits();
+        }
+        budget
     }
 
-    /// Counts one message, and says whether another may follow.
-    #[inline]
-    pub(crate) fn spend(&mut self) -> bool {
-        self.used += 1;
-        self.used < self.checkpoint || self.check()
+    /// Counts one message. The budget must not be spent.
+    #[inline(always)]
+    pub(crate) fn spend(&mut self) {
+        self.until_check -= 1;
+        if self.until_check == 0 {
+            self.check();
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_spent(&self) -> bool {
-        self.checkpoint == 0
+        self.until_check == 0
     }
 
     /// Keeps what is left within `quota` too.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn narrow(&mut self, quota: &Quota) {
         if *quota != self.quota {
             self.narrow_to_other(quota);
@@ -84,21 +108,33 @@ impl Budget {
 
     #[cold]
     fn narrow_to_other(&mut self, quota: &Quota) {
-        self.limit = self.limit.min(self.used.saturating_add(quota.message_limit()));
-        self.deadline = [self.deadline.or_else(|| self.quota.deadline()), quota.deadline()].into_iter().flatten().min();
-        self.quota.exact |= quota.exact;
-        self.checkpoint = self.used + 1;
+        let until_check = std::mem::replace(&mut self.until_check, 1);
+        let limits = self.limits();
+        limits.messages = limits.messages.saturating_add(until_check.into()).min(quota.message_limit()) - 1;
+        limits.deadline = [limits.deadline, quota.deadline()].into_iter().flatten().min();
+        limits.check_every = 1;
     }
 
     #[cold]
-    fn check(&mut self) -> bool {
-        if self.used >= self.limit || self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            self.checkpoint = 0;
-            return false;
+    fn limits(&mut self) -> &mut Limits {
+        let quota = &self.quota;
+        self.limits.get_or_insert_with(|| Limits {
+            messages: quota.message_limit() - u64::from(quota.first_check),
+            deadline: quota.deadline(),
+            check_every: if quota.first_check == 1 { 1 } else { CLOCK_READ_EVERY },
+        })
+    }
+
+    #[cold]
+    fn check(&mut self) {
+        let clock_was_running = self.limits.is_some();
+        let limits = self.limits();
+        if limits.messages == 0 || clock_was_running && limits.deadline.is_some_and(|end| Instant::now() >= end) {
+            return;
         }
-        self.deadline = self.deadline.or_else(|| self.quota.deadline());
-        let next = if self.quota.exact { self.used + 1 } else { (self.used + 1).next_multiple_of(CLOCK_READ_EVERY) };
-        self.checkpoint = next.min(self.limit);
-        true
+        let step = if clock_was_running { limits.check_every } else { FIRST_CLOCK_READ };
+        let step = limits.messages.min(step.into());
+        limits.messages -= step;
+        self.until_check = step as u32;
     }
 }

@@ -19,6 +19,7 @@ use super::method::Suspension;
 use super::{Cell, Keep, Maker};
 use crate::mailbox::queue::{Class, Fate, Queue};
 use crate::mailbox::state::Release;
+use crate::pool::Worker;
 use crate::schedule::{Route, Target, Unit, context, redispatch, resolve};
 use crate::sync::UnsafeCell;
 use crate::thread_bound::ThreadId;
@@ -185,12 +186,17 @@ impl Reader {
     /// Runs `f` isolated to this actor.
     #[inline(always)]
     pub(super) fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
-        let cx = context::current();
-        cx.worker.with(|worker| {
-            let worker = worker.filter(|worker| ptr::eq(&**worker.system(), &**self.system()));
-            let _shown = worker.map(|worker| worker.beacon().show(self));
-            cx.actors.push(Some(self), f)
-        })
+        context::current().worker.with(
+            #[inline(always)]
+            |worker| self.enter_on(worker.filter(|worker| ptr::eq(&**worker.system(), &**self.system())), f),
+        )
+    }
+
+    /// `worker` is this thread, if that is a worker of the actor's system.
+    #[inline(always)]
+    pub(super) fn enter_on<R>(&self, worker: Option<&Worker>, f: impl FnOnce() -> R) -> R {
+        let _shown = worker.map(|worker| worker.beacon().show(self));
+        context::current().actors.push(Some(self), f)
     }
 
     /// Counts the first letter as gone from the mailbox.

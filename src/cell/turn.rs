@@ -7,36 +7,98 @@ use super::header::State;
 use super::reader::{Phase, Released};
 use super::{Cell, Keep, Reader};
 use crate::mailbox::queue::{Class, Fate};
+use crate::pool::Worker;
 use crate::quota::Budget;
-use crate::schedule::{ExecutorId, Slot, redispatch};
+use crate::schedule::{ExecutorId, redispatch};
 use crate::{Error, ErrorKind, Job};
 
-/// What ends a turn while it still has messages.
-trait Limit {
+/// The three kinds of turn. They differ in what ends one that still has messages, and in what is known beforehand.
+trait Turn {
+    /// Whether the actor has a serial executor.
+    const SERIAL: bool = false;
+
+    /// The executor that this turn is running on.
+    fn here(&self, reader: &Reader) -> ExecutorId;
+
     fn allows_another(&self, reader: &Reader) -> bool;
 
+    #[inline(always)]
     fn count_one(&mut self) {}
+
+    /// Whether a message with no preference belongs here.
+    #[inline(always)]
+    fn takes_plain_messages(&self, _: &Reader) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn handle_messages(&mut self, reader: &Reader) -> Pause {
+        reader.enter(|| handle_messages(reader, self))
+    }
 }
 
-/// For a default actor: its quota, or a Tail send.
-struct Share<'a>(&'a mut Budget, Option<&'a Slot>);
+/// A default actor on its system's pool, until its quota is spent or it makes a Tail send.
+struct OnPool<'a>(&'a Worker, &'a mut Budget);
 
-impl Limit for Share<'_> {
+impl Turn for OnPool<'_> {
+    fn here(&self, _: &Reader) -> ExecutorId {
+        self.0.id()
+    }
+
     #[inline(always)]
     fn allows_another(&self, _: &Reader) -> bool {
-        !self.0.is_spent() && !self.1.is_some_and(Slot::holds_tail)
+        !self.1.is_spent() && !self.0.holds_tail()
     }
 
     #[inline(always)]
     fn count_one(&mut self) {
-        self.0.spend();
+        self.1.spend();
+    }
+
+    #[inline(always)]
+    fn handle_messages(&mut self, reader: &Reader) -> Pause {
+        reader.enter_on(
+            Some(self.0),
+            #[inline(always)]
+            || handle_messages(reader, self),
+        )
     }
 }
 
-/// For an actor with a serial executor: the last message whose job has run.
-struct Ticket(u32);
+/// A default actor on another task executor, until its quota is spent.
+struct Elsewhere(ExecutorId, Budget);
 
-impl Limit for Ticket {
+impl Turn for Elsewhere {
+    fn here(&self, _: &Reader) -> ExecutorId {
+        self.0
+    }
+
+    #[inline(always)]
+    fn allows_another(&self, _: &Reader) -> bool {
+        !self.1.is_spent()
+    }
+
+    #[inline(always)]
+    fn count_one(&mut self) {
+        self.1.spend();
+    }
+
+    #[inline(always)]
+    fn takes_plain_messages(&self, reader: &Reader) -> bool {
+        reader.target().id(reader.system()) == self.0
+    }
+}
+
+/// An actor with a serial executor, up to the last message whose job has run.
+struct UpTo(u32);
+
+impl Turn for UpTo {
+    const SERIAL: bool = true;
+
+    fn here(&self, reader: &Reader) -> ExecutorId {
+        reader.target().id(reader.system())
+    }
+
     #[inline(always)]
     fn allows_another(&self, reader: &Reader) -> bool {
         reader.progress() != self.0
@@ -55,17 +117,17 @@ enum Pause {
 
 /// Runs a turn on the work-stealing pool. Like the next two, it gives back the job that carries on, if there is one.
 #[inline(always)]
-pub(crate) fn run_on_pool(reader: Reader, pool: ExecutorId, budget: &mut Budget, slot: &Slot) -> Option<Job> {
-    drain(reader, pool, Share(budget, Some(slot)))
+pub(crate) fn run_on_pool(reader: Reader, worker: &Worker, budget: &mut Budget) -> Option<Job> {
+    drain(reader, OnPool(worker, budget))
 }
 
 pub(crate) fn run(reader: Reader, here: ExecutorId) -> Option<Job> {
     if reader.executor().is_some() {
         let due = reader.state.lock().due();
-        return drain(reader, here, Ticket(due));
+        return drain(reader, UpTo(due));
     }
-    let mut budget = Budget::new(reader.quota());
-    drain(reader, here, Share(&mut budget, None))
+    let budget = Budget::new(reader.quota());
+    drain(reader, Elsewhere(here, budget))
 }
 
 #[inline]
@@ -75,25 +137,26 @@ pub(crate) fn run_ticket(actor: &Keep, ticket: u32) -> Option<Job> {
     reader.with_own(|own| state.refill(own));
     let due = state.due();
     drop(state);
-    drain(reader, actor.target().id(actor.system()), Ticket(due))
+    drain(reader, UpTo(due))
 }
 
 #[inline(always)]
-fn drain(mut reader: Reader, here: ExecutorId, mut limit: impl Limit) -> Option<Job> {
-    if !reader.is_at_home() {
+fn drain<T: Turn>(mut reader: Reader, mut turn: T) -> Option<Job> {
+    // Only an actor with a serial executor can be local.
+    if T::SERIAL && !reader.is_at_home() {
         reader.kill(Some(&reader.misplaced()));
         reader.end();
         return None;
     }
     loop {
-        let finished = match reader.enter(|| handle_messages(&reader, here, &mut limit)) {
+        let finished = match turn.handle_messages(&reader) {
             // A default actor with messages in hand needs no lock to know that it has more.
-            Pause::Done if reader.executor().is_none() && reader.front_class().is_some() => {
+            Pause::Done if !T::SERIAL && reader.front_class().is_some() => {
                 return Some(reader.into_turn());
             }
             Pause::Done => match reader.release() {
                 Released::Idle => return None,
-                Released::More(more) if limit.allows_another(&more) => {
+                Released::More(more) if turn.allows_another(&more) => {
                     reader = more;
                     continue;
                 }
@@ -110,28 +173,36 @@ fn drain(mut reader: Reader, here: ExecutorId, mut limit: impl Limit) -> Option<
 }
 
 #[inline(always)]
-fn handle_messages(reader: &Reader, here: ExecutorId, limit: &mut impl Limit) -> Pause {
+fn handle_messages(reader: &Reader, turn: &mut (impl Turn + ?Sized)) -> Pause {
     let system = &**reader.system();
-    let plain_messages_run_here = reader.target().id(system) == here;
     loop {
         if (reader.is_alerted() || system.is_closed())
-            && let Some(pause) = attend(reader, here)
+            && let Some(pause) = attend(reader, turn.here(reader))
         {
             return pause;
         }
-        let Some(mut class) = reader.front_class().filter(|_| limit.allows_another(reader)) else { return Pause::Done };
+        let Some(mut class) = reader.front_class().filter(|_| turn.allows_another(reader)) else { return Pause::Done };
         if class == Class::Marker {
-            if !next_runs_on(reader, here) {
+            if !pass_marker(reader, turn.here(reader)) {
                 return Pause::Later;
             }
-            reader.open_front(class);
             class = Class::Message;
-        } else if !plain_messages_run_here {
+        } else if !turn.takes_plain_messages(reader) {
             return Pause::Later;
         }
         reader.open_front(class);
-        limit.count_one();
+        turn.count_one();
     }
+}
+
+/// Removes the marker at the front, if its message belongs `here`.
+#[inline(never)]
+fn pass_marker(reader: &Reader, here: ExecutorId) -> bool {
+    let belongs = next_runs_on(reader, here);
+    if belongs {
+        reader.open_front(Class::Marker);
+    }
+    belongs
 }
 
 fn next_runs_on(reader: &Reader, executor: ExecutorId) -> bool {

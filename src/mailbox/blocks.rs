@@ -22,14 +22,17 @@ const DEPOT_BYTES: usize = 256 << 10;
 static DEPOT: [Mutex<Vec<List>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
 
 thread_local! {
-    static CACHE: Cache = const { Cache([const { Shelf::new() }; CLASSES]) };
+    /// Has no destructor of its own, so that reaching it needs no check.
+    static SHELVES: [Shelf; CLASSES] = const { [const { Shelf::new() }; CLASSES] };
+    static CLEAR_AT_EXIT: ClearShelves = const { ClearShelves };
 }
 
-struct Cache([Shelf; CLASSES]);
+struct ClearShelves;
 
 struct Shelf {
     active: Cell<Option<NonNull<u8>>>,
-    len: Cell<usize>,
+    /// How many more blocks `active` may take. Zero before the first use and after the thread's exit.
+    vacancies: Cell<usize>,
     /// A full list, so that a thread at the edge of one does not visit the depot each time.
     spare: Cell<Option<List>>,
 }
@@ -40,27 +43,27 @@ struct List(NonNull<u8>);
 unsafe impl Send for List {}
 
 /// Memory for `layout`, whose size must not be zero.
-#[inline]
+#[inline(always)]
 pub(super) fn allocate(layout: Layout) -> NonNull<u8> {
     let Some(class) = class_of(layout) else { return allocate_fresh(layout) };
-    let recycled = CACHE.try_with(|cache| cache.0[class].pop(class));
-    recycled.ok().flatten().unwrap_or_else(|| allocate_fresh(class_layout(class)))
+    SHELVES.with(|shelves| shelves[class].pop()).unwrap_or_else(|| restock(class))
 }
 
 /// # Safety
 /// `block` came from [`allocate`] with this `layout`, and is not used again.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn release(block: NonNull<u8>, layout: Layout) {
-    let class = class_of(layout);
-    // SAFETY: the caller gives up a block of this class.
-    let kept = class.is_some_and(|class| CACHE.try_with(|cache| unsafe { cache.0[class].push(block, class) }).is_ok());
-    if !kept {
-        // SAFETY: this is the layout that `allocate` gave to the allocator.
-        unsafe { alloc::dealloc(block.as_ptr(), class.map_or(layout, class_layout)) }
+    // SAFETY: the caller gives up the block. It is of that class, or `allocate` gave this layout to the allocator.
+    unsafe {
+        match class_of(layout) {
+            Some(class) if SHELVES.with(|shelves| shelves[class].push(block)) => {}
+            Some(class) => release_to_full_shelf(block, class),
+            None => alloc::dealloc(block.as_ptr(), layout),
+        }
     }
 }
 
-#[inline]
+#[inline(always)]
 fn class_of(layout: Layout) -> Option<usize> {
     SIZES.iter().position(|&size| layout.size() <= size).filter(|_| layout.align() <= ALIGN)
 }
@@ -76,50 +79,74 @@ fn allocate_fresh(layout: Layout) -> NonNull<u8> {
     NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout))
 }
 
+/// Whether this thread may keep blocks. The first call arranges for them to be freed when it exits.
+fn may_keep_blocks() -> bool {
+    CLEAR_AT_EXIT.try_with(|_| ()).is_ok()
+}
+
+#[cold]
+fn restock(class: usize) -> NonNull<u8> {
+    let recycled = SHELVES.with(|shelves| {
+        let shelf = &shelves[class];
+        let full = shelf.spare.take().or_else(|| may_keep_blocks().then(|| DEPOT[class].lock().pop())?)?;
+        shelf.active.set(Some(full.0));
+        shelf.vacancies.set(0);
+        shelf.pop()
+    });
+    recycled.unwrap_or_else(|| allocate_fresh(class_layout(class)))
+}
+
+/// # Safety
+/// `block` is of this class, and the caller's to give.
+#[cold]
+unsafe fn release_to_full_shelf(block: NonNull<u8>, class: usize) {
+    if !may_keep_blocks() {
+        // SAFETY: this is the layout of its class.
+        return unsafe { alloc::dealloc(block.as_ptr(), class_layout(class)) };
+    }
+    let surplus = SHELVES.with(|shelves| {
+        let shelf = &shelves[class];
+        let surplus = shelf.active.take().and_then(|full| shelf.spare.replace(Some(List(full))));
+        shelf.vacancies.set(LIST_LENGTH[class]);
+        // SAFETY: passed on from the caller.
+        unsafe { shelf.push(block) };
+        surplus
+    });
+    let Some(surplus) = surplus else { return };
+    let mut depot = DEPOT[class].lock();
+    if depot.len() * LIST_LENGTH[class] * SIZES[class] < DEPOT_BYTES {
+        depot.push(surplus);
+    } else {
+        drop(depot);
+        surplus.free(class);
+    }
+}
+
 impl Shelf {
     const fn new() -> Self {
-        Self { active: Cell::new(None), len: Cell::new(0), spare: Cell::new(None) }
+        Self { active: Cell::new(None), vacancies: Cell::new(0), spare: Cell::new(None) }
     }
 
-    #[inline]
-    fn pop(&self, class: usize) -> Option<NonNull<u8>> {
-        let block = self.active.get().or_else(|| self.restock(class))?;
+    #[inline(always)]
+    fn pop(&self) -> Option<NonNull<u8>> {
+        let block = self.active.get()?;
         // SAFETY: `push` wrote the link.
         self.active.set(unsafe { block.cast().read() });
-        self.len.set(self.len.get() - 1);
+        self.vacancies.set(self.vacancies.get() + 1);
         Some(block)
     }
 
+    /// Says whether there was room.
+    ///
     /// # Safety
-    /// `block` is of this class, and the caller's to give.
-    #[inline]
-    unsafe fn push(&self, block: NonNull<u8>, class: usize) {
-        if self.len.get() == LIST_LENGTH[class] {
-            self.set_full_list_aside(class);
-        }
+    /// `block` is of this shelf's class, and the caller's to give.
+    #[inline(always)]
+    unsafe fn push(&self, block: NonNull<u8>) -> bool {
+        let Some(vacancies) = self.vacancies.get().checked_sub(1) else { return false };
         // SAFETY: every class has room and alignment for a link.
         unsafe { block.cast().write(self.active.replace(Some(block))) };
-        self.len.set(self.len.get() + 1);
-    }
-
-    #[cold]
-    fn restock(&self, class: usize) -> Option<NonNull<u8>> {
-        let full = self.spare.take().or_else(|| DEPOT[class].lock().pop())?;
-        self.len.set(LIST_LENGTH[class]);
-        Some(full.0)
-    }
-
-    #[cold]
-    fn set_full_list_aside(&self, class: usize) {
-        self.len.set(0);
-        let Some(surplus) = self.spare.replace(self.active.take().map(List)) else { return };
-        let mut depot = DEPOT[class].lock();
-        if depot.len() * LIST_LENGTH[class] * SIZES[class] < DEPOT_BYTES {
-            depot.push(surplus);
-        } else {
-            drop(depot);
-            surplus.free(class);
-        }
+        self.vacancies.set(vacancies);
+        true
     }
 }
 
@@ -136,10 +163,13 @@ impl List {
     }
 }
 
-impl Drop for Cache {
+impl Drop for ClearShelves {
     fn drop(&mut self) {
-        for (class, shelf) in self.0.iter().enumerate() {
-            shelf.active.take().map(List).into_iter().chain(shelf.spare.take()).for_each(|list| list.free(class));
-        }
+        SHELVES.with(|shelves| {
+            for (class, shelf) in shelves.iter().enumerate() {
+                shelf.vacancies.set(0);
+                shelf.active.take().map(List).into_iter().chain(shelf.spare.take()).for_each(|list| list.free(class));
+            }
+        });
     }
 }

@@ -103,12 +103,12 @@ struct Chunk {
 const LARGEST_USUAL_CHUNK: usize = SIZES[3];
 
 impl Chunk {
-    #[inline]
+    #[inline(always)]
     fn layout(size: usize) -> Layout {
         Layout::from_size_align(size, align_of::<Self>()).expect("a letter is smaller than the address space")
     }
 
-    #[inline]
+    #[inline(always)]
     fn allocate(at_least: usize) -> NonNull<Self> {
         let end = SIZES.into_iter().find(|&size| size >= at_least).unwrap_or(at_least);
         let chunk = blocks::allocate(Self::layout(end)).cast();
@@ -119,15 +119,23 @@ impl Chunk {
 
     /// # Safety
     /// The chunk is in no queue, and its letters are gone.
-    #[inline]
+    #[inline(always)]
     unsafe fn free(chunk: NonNull<Self>) {
         // SAFETY: `allocate` used this layout. The smallest size is spelled out so that its class is a constant.
         unsafe {
             match chunk.as_ref().end {
                 size if size == SIZES[0] => blocks::release(chunk.cast(), Self::layout(SIZES[0])),
-                size => blocks::release(chunk.cast(), Self::layout(size)),
+                _ => Self::free_large(chunk),
             }
         }
+    }
+
+    /// # Safety
+    /// As for `free`.
+    #[inline(never)]
+    unsafe fn free_large(chunk: NonNull<Self>) {
+        // SAFETY: `allocate` used this layout.
+        unsafe { blocks::release(chunk.cast(), Self::layout(chunk.as_ref().end)) }
     }
 }
 
@@ -235,7 +243,7 @@ impl<C: 'static> Queue<C> {
 
     /// # Safety
     /// The entry must be opened or refused before the next `pop`, which could free its chunk.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn pop(&mut self) -> Option<Entry<C>> {
         let (entry, vtable) = self.front()?;
         // SAFETY: the queue owns its head.
@@ -272,7 +280,7 @@ pub(crate) struct Entry<C: 'static> {
 }
 
 impl<C> Entry<C> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn open(self, reader: &C) {
         // SAFETY: the vtable is the letter's, and consuming `self` makes this its only use.
         unsafe { (self.vtable.open)(self.entry, reader) };
@@ -286,7 +294,7 @@ impl<C> Entry<C> {
         fate
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(self) {
         if let Some(chunk) = self.emptied {
             // SAFETY: `pop` unlinked it, and this was its last letter.

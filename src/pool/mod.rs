@@ -12,7 +12,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use crossbeam_deque::{Steal, Stealer};
-use crossbeam_utils::CachePadded;
 
 use self::lobby::Lobby;
 pub(crate) use self::worker::{NamedTask, Worker};
@@ -25,10 +24,11 @@ pub(crate) type Deque = crossbeam_deque::Worker<Job>;
 
 pub(crate) struct Pool {
     lobby: Lobby<Job>,
-    peers: Box<[CachePadded<Peer>]>,
+    peers: Box<[Arc<Peer>]>,
 }
 
 /// What other threads can see of a worker. Only the worker writes it.
+#[repr(align(128))] // Two cache lines to itself, as they are fetched in pairs.
 pub(crate) struct Peer {
     stealer: Stealer<Job>,
     jobs: Counter,
@@ -89,7 +89,7 @@ impl Pool {
     /// Each deque is for the [`Worker`] of that index.
     pub(crate) fn new(workers: usize) -> (Arc<Self>, Vec<Deque>) {
         let deques: Vec<_> = (0..workers).map(|_| Deque::new_fifo()).collect();
-        let peers = deques.iter().map(|deque| CachePadded::new(Peer::new(deque))).collect();
+        let peers = deques.iter().map(|deque| Arc::new(Peer::new(deque))).collect();
         (Arc::new(Self { lobby: Lobby::new(workers), peers }), deques)
     }
 

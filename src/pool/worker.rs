@@ -25,6 +25,7 @@ const MOST_PASSES: [u32; 2] = [32, 12];
 pub(crate) struct Worker {
     pub(crate) refs: SpareRefs,
     pool: Arc<Pool>,
+    peer: Arc<Peer>,
     index: usize,
     deque: Deque,
     slot: Slot,
@@ -36,8 +37,8 @@ pub(crate) struct Worker {
 impl Worker {
     pub(crate) fn new(system: Arc<Core>, index: usize, deque: Deque) -> Self {
         let pool = system.pool.clone().expect("a system with workers has a pool");
-        let (owed, passes) = Default::default();
-        Self { refs: SpareRefs::new(system), pool, index, deque, slot: Slot::new(), owed, passes }
+        let (peer, (owed, passes)) = (pool.peers[index].clone(), Default::default());
+        Self { refs: SpareRefs::new(system), pool, peer, index, deque, slot: Slot::new(), owed, passes }
     }
 
     #[inline(always)]
@@ -52,7 +53,7 @@ impl Worker {
 
     #[inline(always)]
     pub(crate) fn peer(&self) -> &Peer {
-        &self.pool.peers[self.index]
+        &self.peer
     }
 
     #[inline(always)]
@@ -61,8 +62,13 @@ impl Worker {
     }
 
     #[inline(always)]
-    fn id(&self) -> ExecutorId {
+    pub(crate) fn id(&self) -> ExecutorId {
         ExecutorId::of(self.pool())
+    }
+
+    #[inline(always)]
+    pub(crate) fn holds_tail(&self) -> bool {
+        self.slot.holds_tail()
     }
 
     /// Whether the running job is the pool's own, and exactly one other waits behind it.
@@ -83,7 +89,7 @@ impl Worker {
     /// Puts a job where any worker can take it.
     #[inline]
     pub(crate) fn queue(&self, job: Job) {
-        if job.priority() != Priority::Normal {
+        if !job.has_normal_priority() {
             return self.pool.share(job);
         }
         self.deque.push(job);
@@ -125,30 +131,31 @@ impl Worker {
     #[inline(always)]
     fn run_job(&self, job: Job) {
         let (system, peer) = (self.system(), self.peer());
-        let mut budget = Budget::new(&system.quota);
-        let mut mailbox = None;
         peer.jobs.increment();
-        if job.is_for_pool_of(system) {
-            match job.into_unit() {
-                Unit::Turn(reader) => {
-                    budget = Budget::new(reader.quota());
-                    mailbox = Some(reader);
-                }
-                Unit::Poll(task) => {
-                    task.run();
-                    if self.slot.holds_tail() {
-                        budget.spend();
-                    }
-                }
-                Unit::Ticket(..) | Unit::Lane(_) => unreachable!("these name their executors"),
+        let mut budget;
+        let mut mailbox = match job.into_native_unit() {
+            Ok(Unit::Turn(reader)) => {
+                budget = Budget::new(reader.quota());
+                Some(reader)
             }
-        } else {
-            job.run_synchronously();
-        }
-        while let Some(reader) = mailbox.take().or_else(|| self.take_held(&mut budget)) {
-            if let Some(rest) = turn::run_on_pool(reader, self.id(), &mut budget, &self.slot) {
+            other => {
+                budget = Budget::new(&system.quota);
+                match other {
+                    Ok(Unit::Poll(task)) => _ = task.run(),
+                    Ok(_) => unreachable!("tickets and lanes name their executors"),
+                    Err(foreign) => foreign.run_synchronously(),
+                }
+                if self.slot.holds_tail() {
+                    budget.spend();
+                }
+                self.take_held(&mut budget)
+            }
+        };
+        while let Some(reader) = mailbox {
+            if let Some(rest) = turn::run_on_pool(reader, self, &mut budget) {
                 self.queue_last(rest);
             }
+            mailbox = self.take_held(&mut budget);
         }
     }
 

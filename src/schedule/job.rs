@@ -77,6 +77,11 @@ impl Job {
         ManuallyDrop::into_inner(ManuallyDrop::new(self).unpack())
     }
 
+    #[inline(always)]
+    pub(crate) fn has_normal_priority(&self) -> bool {
+        (self.tag >> 8) as u8 == Priority::Normal as u8
+    }
+
     /// The priority of the task that this job polls, or that sent its message.
     #[inline]
     pub fn priority(&self) -> Priority {
@@ -110,6 +115,12 @@ impl Job {
         system.unfinished_jobs.begin();
         self.tag |= COUNTED;
         self
+    }
+
+    /// For a job from a pool's queue. One that came through `enqueue`, and so needs its hook, is given back.
+    #[inline(always)]
+    pub(crate) fn into_native_unit(self) -> Result<Unit, Self> {
+        if self.tag & COUNTED == 0 { Ok(self.into_unit()) } else { Err(self) }
     }
 
     /// Whether the job resolves to the global executor of `system`.

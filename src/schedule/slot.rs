@@ -46,6 +46,9 @@ impl Slot {
 
     #[inline]
     pub(crate) fn take(&self) -> Option<(Job, Kind)> {
+        if self.kind.get() == Kind::Common {
+            return None;
+        }
         Some((self.held.take()?, self.kind.replace(Kind::Common)))
     }
 }
