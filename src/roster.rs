@@ -37,7 +37,11 @@ impl<T> Roster<T> {
         value
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
-        self.pages.iter().flat_map(|(_, page)| page).map(|(_, value)| value)
+    pub(crate) fn into_values(self) -> impl Iterator<Item = T> {
+        self.pages.into_iter().flat_map(|(_, page)| page).map(|(_, value)| value)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
+        self.pages.iter().flat_map(|(index, page)| page.iter().map(move |(key, value)| (index * PAGE + key, value)))
     }
 }

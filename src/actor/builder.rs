@@ -67,7 +67,8 @@ impl<T: 'static> ActorBuilder<T> {
     /// Starts an actor that gets fresh state after a panic, and keeps its handles and its mailbox.
     ///
     /// `make` runs on the actor's executor, and its error or panic counts as a restart. Past the limit of `policy` the
-    /// actor ends as [`Exit::Failed`](crate::Exit::Failed) with the last error.
+    /// actor ends as [`Exit::Failed`](crate::Exit::Failed) with the last error. A restart that is due happens at once if a
+    /// neighbour calls [`assume_isolated`](Actor::assume_isolated), so `make` should not need that neighbour's state.
     ///
     /// ```
     /// use std::time::Duration;

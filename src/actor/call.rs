@@ -2,17 +2,15 @@
 
 use std::sync::Arc;
 
+use super::inline::InlineCall;
 use crate::cell::{Admission, AsyncMethod, Held, Message};
 use crate::executors::needs_this_thread;
-use crate::mailbox::queue::Fate;
+use crate::mailbox::queue::{Fate, is_bulky};
 use crate::mailbox::reply::{self, Replier};
 use crate::schedule::{Kind, Route, context};
 use crate::task::wait_for;
 use crate::unwind::discard;
-use crate::{Actor, Error, ErrorKind, Reply, yield_now};
-
-/// A task yields after this many inline calls in one poll. A yield costs about as much as two of them.
-const INLINE_CALLS_PER_POLL: u32 = 128;
+use crate::{Actor, Error, ErrorKind, Reply};
 
 /// A closure, the way to its caller, and how the one leads to the other.
 struct Ask<F, R, H> {
@@ -54,21 +52,11 @@ impl<T: 'static> Actor<T> {
     /// right inside the caller's poll. Nothing else of the caller can happen meanwhile, not even a timeout. It never
     /// overtakes a queued message, and a loop of them still yields.
     #[inline]
-    #[expect(clippy::manual_async_fn, reason = "the signature promises `Send`")]
     pub fn call_inline<R: Send + 'static>(
         &self,
         f: impl FnOnce(&mut T) -> R + Send + 'static,
     ) -> impl Future<Output = Result<R, Error>> + Send {
-        async move {
-            if !may_call_inline() {
-                yield_now().await;
-            }
-            let f = match self.0.run_in_place(f) {
-                Ok(outcome) => return outcome,
-                Err(f) => f,
-            };
-            self.call(f).await
-        }
+        InlineCall::new(self, f)
     }
 
     /// A [`call`](Self::call) that blocks the thread until it is answered, for plain threads and blocking pools.
@@ -87,7 +75,7 @@ impl<T: 'static> Actor<T> {
         } else if needs_this_thread(target.as_any(system)) {
             "that actor needs the calling thread"
         } else {
-            return wait_for(cx.route.set(None, || self.call(f)));
+            return wait_for(cx.route.set(None, || self.call(f)).with_patience(&self.0));
         };
         let message = format!("`call_blocking` cannot wait for {}: {obstacle}. Await `call` instead.", self.0.label());
         Err(Error::new(ErrorKind::Deadlock, message))
@@ -114,7 +102,11 @@ impl<T: 'static> Actor<T> {
         F: AsyncFnOnce(&mut T) -> R + for<'a> AsyncMethod<'a, T, R> + Send + 'static,
     {
         let route = senders_route();
-        self.ask(f, Admission::Wait, move |actor, f, replier| actor.start_method(f, replier, route))
+        if const { is_bulky::<F>() } {
+            self.ask(Box::new(f), Admission::Wait, move |actor, f, replier| actor.start_method(f, replier, route))
+        } else {
+            self.ask(f, Admission::Wait, move |actor, f, replier| actor.start_method(f, replier, route))
+        }
     }
 
     /// Like [`call_async`](Self::call_async), with a future that need not be `Send`. It fails with `InvalidConfig`
@@ -123,19 +115,23 @@ impl<T: 'static> Actor<T> {
         if let Err(error) = self.check_local("call_async_local") {
             let (replier, receiver) = reply::channel();
             _ = replier.fail(&error);
-            return Reply::new(receiver, self.id(), None);
+            return Reply::new(receiver, &self.0, None);
         }
         let route = senders_route();
         self.ask(f, Admission::Wait, move |actor, f, replier| actor.start_local_method(f, replier, route))
     }
 
     #[inline(always)]
-    pub(super) fn call_with<R: Send + 'static>(
-        &self,
-        f: impl FnOnce(&mut T) -> R + Send + 'static,
-        admission: Admission,
-    ) -> Reply<R> {
-        self.ask(f, admission, |actor, f, replier| _ = replier.answer(actor.borrow(f).map_err(|failure| failure.error)))
+    pub(super) fn call_with<R, F>(&self, f: F, admission: Admission) -> Reply<R>
+    where
+        R: Send + 'static,
+        F: FnOnce(&mut T) -> R + Send + 'static,
+    {
+        if const { is_bulky::<F>() } {
+            self.ask(Box::new(f), admission, answer)
+        } else {
+            self.ask(f, admission, answer)
+        }
     }
 
     #[inline(always)]
@@ -146,22 +142,17 @@ impl<T: 'static> Actor<T> {
         run: impl FnOnce(Held<'_, T>, F, Replier<R>) + Send + 'static,
     ) -> Reply<R> {
         let (replier, receiver) = reply::channel();
-        let message = Ask { f, replier, run };
         // A refusal reaches the caller through the reply.
-        let queued = context::current().route.with(|route| self.0.post(message, route, Kind::Common, admission));
-        Reply::new(receiver, self.id(), queued.ok().flatten())
+        let queued = self.post(Ask { f, replier, run }, Kind::Common, admission);
+        Reply::new(receiver, &self.0, queued.ok().flatten())
     }
+}
+
+#[inline(always)]
+fn answer<T, R>(actor: Held<'_, T>, f: impl FnOnce(&mut T) -> R, replier: Replier<R>) {
+    _ = replier.answer(actor.borrow(f).map_err(|failure| failure.error));
 }
 
 fn senders_route() -> Option<Arc<Route>> {
     context::current().route.cloned()
-}
-
-/// Counts one, and starts anew when it says no, so that it never waits for anyone else to do that.
-#[inline]
-fn may_call_inline() -> bool {
-    let calls = &context::current().inline_calls;
-    let allowed = calls.get() < INLINE_CALLS_PER_POLL;
-    calls.set(if allowed { calls.get() + 1 } else { 0 });
-    allowed
 }

@@ -65,8 +65,8 @@ impl<T: 'static> Actor<T> {
     #[track_caller]
     pub(super) fn launch(&self, rare: Rare) -> Launch {
         let mut launch = Launch::new(SystemRef::new(self.0.system()));
-        launch.rare = Some(Box::new(rare));
         launch.scope = Some(self.0.extras().task_scope());
+        launch.rare = Some(Box::new(Rare { scope: launch.scope.clone(), ..rare }));
         // Checked after joining the scope, so that an end which this misses finds the task.
         if self.0.is_closed() {
             launch.refuse(self.0.too_late());

@@ -4,6 +4,7 @@ mod address;
 mod builder;
 mod call;
 mod deadlock;
+mod inline;
 mod isolated;
 mod permit;
 mod reply;

@@ -1,9 +1,10 @@
 //! Waiting for room in a bounded mailbox.
 
 use std::fmt;
-use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 
 use crate::cell::{Admission, Place, Reservation};
 use crate::schedule::Kind;
@@ -16,14 +17,7 @@ impl<T: 'static> Actor<T> {
     /// unbounded mailbox always has room.
     #[inline]
     pub fn reserve(&self) -> impl Future<Output = Result<Permit<T>, Error>> + Send + use<T> {
-        let reservation = self.0.reserve(true);
-        async move {
-            let place = match reservation {
-                Reservation::Settled(place) => place,
-                Reservation::Waiting(mut waiting) => poll_fn(|cx| waiting.poll(cx.waker())).await,
-            };
-            Ok(Permit(place?, PhantomData))
-        }
+        Reserve(Some(self.0.reserve(true)), PhantomData)
     }
 
     /// Takes room for one message, or fails with `Full` or `Stopped`.
@@ -33,6 +27,26 @@ impl<T: 'static> Actor<T> {
         Ok(Permit(place?, PhantomData))
     }
 }
+
+struct Reserve<T>(Option<Reservation>, PhantomData<fn(T) -> T>);
+
+impl<T> Future for Reserve<T> {
+    type Output = Result<Permit<T>, Error>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some(Reservation::Waiting(waiting)) = &mut self.0 {
+            self.0 = Some(Reservation::Settled(ready!(waiting.poll(cx.waker()))));
+        }
+        let Some(Reservation::Settled(place)) = self.0.take() else {
+            panic!("`reserve` was polled after it completed")
+        };
+        Poll::Ready(place.map(|place| Permit(place, PhantomData)))
+    }
+}
+
+impl<T> UnwindSafe for Reserve<T> {}
+impl<T> RefUnwindSafe for Reserve<T> {}
 
 /// Room for one message. It keeps the actor going, and dropping it passes the room on.
 pub struct Permit<T>(Place, PhantomData<fn(T) -> T>);
@@ -56,7 +70,7 @@ impl<T: 'static> Permit<T> {
         self.tell(f, Kind::Tail)
     }
 
-    #[inline(always)]
+    #[inline]
     fn tell(self, f: impl FnOnce(&mut T) + Send + 'static, kind: Kind) -> Result<(), Error> {
         Actor::from_handle(self.0.redeem()).tell(f, kind, Admission::Granted)
     }

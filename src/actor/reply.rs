@@ -5,9 +5,10 @@ use std::task::{Context, Poll};
 use std::{fmt, mem};
 
 use super::deadlock::Wait;
-use crate::cell::{Extras, Queued};
+use crate::cell::{Cell, Extras, Queued};
 use crate::mailbox::reply::Receiver;
 use crate::schedule::context;
+use crate::system::Patience;
 use crate::{ActorId, Error};
 
 /// The answer to a call, as a future that works under any runtime.
@@ -19,6 +20,7 @@ pub struct Reply<R> {
     /// Dropped first, so that a withdrawn call is no dead letter.
     rare: Option<Box<Rare>>,
     receiver: Receiver<R>,
+    patience: Option<Patience>,
     target: ActorId,
     polled: bool,
 }
@@ -31,9 +33,15 @@ struct Rare {
 
 impl<R> Reply<R> {
     #[inline]
-    pub(super) fn new(receiver: Receiver<R>, target: ActorId, queued: Option<Queued>) -> Self {
+    pub(super) fn new(receiver: Receiver<R>, target: &Cell, queued: Option<Queued>) -> Self {
         let rare = queued.map(|queued| Box::new(Rare { _queued: Some(queued), wait: None }));
-        Self { rare, receiver, target, polled: false }
+        Self { rare, receiver, patience: Patience::unless_inside(target.system()), target: target.id(), polled: false }
+    }
+
+    /// For a wait that blocks its thread, which no cancellation can end.
+    pub(super) fn with_patience(mut self, target: &Cell) -> Self {
+        self.patience.get_or_insert_with(|| Patience::new(target.system()));
+        self
     }
 
     #[inline]
@@ -51,13 +59,13 @@ impl<R> Reply<R> {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        self.receiver.poll(cx.waker())
+        Patience::poll(&mut self.patience, &mut self.receiver, cx.waker())
     }
 
     #[inline(never)]
     fn wait_in_method(&mut self, waiter: Arc<Extras>, cx: &mut Context<'_>) -> Poll<Result<R, Error>> {
         let wait = Wait::new(waiter, self.target, cx.waker());
-        if let Poll::Ready(answer) = self.receiver.poll(&wait.waker()) {
+        if let Poll::Ready(answer) = Patience::poll(&mut self.patience, &mut self.receiver, &wait.waker()) {
             return Poll::Ready(answer);
         }
         wait.begin()?;

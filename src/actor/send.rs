@@ -1,7 +1,7 @@
 //! Messages that get no answer.
 
-use crate::cell::{Admission, Held, Message};
-use crate::mailbox::queue::Fate;
+use crate::cell::{Admission, Held, Message, Queued};
+use crate::mailbox::queue::{Fate, is_bulky};
 use crate::schedule::{Kind, context};
 use crate::unwind::discard;
 use crate::{Actor, Error};
@@ -52,12 +52,30 @@ impl<T: 'static> Actor<T> {
     }
 
     #[inline(always)]
-    pub(super) fn tell(
+    pub(super) fn tell<F: FnOnce(&mut T) + Send + 'static>(
         &self,
-        f: impl FnOnce(&mut T) + Send + 'static,
+        f: F,
         kind: Kind,
         admission: Admission,
     ) -> Result<(), Error> {
-        context::current().route.with(|route| self.0.post(Tell(f), route, kind, admission)).map(drop)
+        if const { is_bulky::<F>() } {
+            self.post(Tell(Box::new(f)), kind, admission).map(drop)
+        } else {
+            self.post(Tell(f), kind, admission).map(drop)
+        }
+    }
+
+    /// Posts a message from the running task, which decides where it prefers to run.
+    #[inline(always)]
+    pub(super) fn post(
+        &self,
+        message: impl Message<T>,
+        kind: Kind,
+        admission: Admission,
+    ) -> Result<Option<Queued>, Error> {
+        context::current().route.with(
+            #[inline(always)]
+            |route| self.0.post(message, route, kind, admission),
+        )
     }
 }

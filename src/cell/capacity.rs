@@ -6,6 +6,7 @@ use super::{Cell, Handle, Queued, Reader};
 use crate::mailbox::reply::{self, Receiver};
 use crate::mailbox::room::{Position, Waiter};
 use crate::mailbox::state::Next;
+use crate::system::Patience;
 use crate::{Error, ErrorKind};
 
 /// Room for one message. Dropping it passes the room on.
@@ -34,18 +35,19 @@ impl Drop for Place {
 
 pub(crate) enum Reservation {
     Settled(Result<Place, Error>),
-    Waiting(Waiting),
+    Waiting(Box<Waiting>),
 }
 
 pub(crate) struct Waiting {
     /// Dropped first, so that no place is given to a receiver that is gone.
     _queued: Queued,
     place: Receiver<Place>,
+    patience: Option<Patience>,
 }
 
 impl Waiting {
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<Place, Error>> {
-        self.place.poll(waker)
+        Patience::poll(&mut self.patience, &mut self.place, waker)
     }
 }
 
@@ -66,7 +68,8 @@ impl Handle {
             let (replier, receiver) = reply::channel();
             let position = room.join(Waiter::Reserve(replier));
             drop(state);
-            return Reservation::Waiting(Waiting { _queued: self.wait_in_line(position), place: receiver });
+            let (_queued, patience) = (self.wait_in_line(position), Patience::unless_inside(self.system()));
+            return Reservation::Waiting(Box::new(Waiting { _queued, place: receiver, patience }));
         }
         Reservation::Settled(Ok(Place(Some(Handle::counted(self, &mut state)))))
     }

@@ -141,7 +141,7 @@ impl Extras {
     pub(super) fn tell_watchers(&self, exit: Exit) {
         let before = mem::replace(&mut *self.watchers.lock(), Watchers::Told(exit));
         if let Watchers::Waiting(wakers) = before {
-            wakers.iter().for_each(|waker| contain(|| waker.wake_by_ref()));
+            wakers.into_values().for_each(|waker| contain(|| waker.wake()));
         }
     }
 }
@@ -197,6 +197,9 @@ impl Future for Watcher {
         self.register(Some(cx.waker().clone())).0.map_or(Poll::Pending, Poll::Ready)
     }
 }
+
+impl std::panic::UnwindSafe for Watcher {}
+impl std::panic::RefUnwindSafe for Watcher {}
 
 impl Drop for Watcher {
     fn drop(&mut self) {

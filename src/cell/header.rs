@@ -162,6 +162,10 @@ impl Cell {
 
     #[inline]
     pub(crate) fn quota(&self) -> &Quota {
+        #[cfg(feature = "testing")]
+        if self.system.simulator.is_some() {
+            return &self.system.quota;
+        }
         self.extras.get().and_then(|extras| extras.quota.as_ref()).unwrap_or(&self.system.quota)
     }
 

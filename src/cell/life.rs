@@ -53,12 +53,6 @@ impl Cell {
         duty.perform();
     }
 
-    /// For a killed actor whose handler does not return: refuses the messages that it has not taken.
-    pub(crate) fn refuse_inbox(&self) {
-        let inbox = mem::take(&mut self.state.lock().inbox);
-        self.refuse_all(inbox);
-    }
-
     fn refuse_all(&self, letters: Queue<Reader>) {
         if !letters.is_empty() {
             let why = self.refusal();
@@ -113,30 +107,33 @@ impl Reader {
         }
     }
 
-    /// Makes the absent state, and says whether that worked.
-    pub(super) fn make(&self) -> bool {
+    /// Makes the absent state, or fails the actor.
+    pub(super) fn make(&self) -> Result<(), Error> {
         let chores = self.chores();
         if self.local && chores.home.get().is_none() {
             chores.home.set(Some(ThreadId::current()));
         }
-        chores.restart_after.set(None);
+        if chores.restart_after.take().is_some() {
+            self.state.lock().backs_off = false;
+        }
         let mut maker = chores.maker.take().expect("an actor with no state has a maker");
         let made = maker.make(self);
         chores.maker.set(Some(maker));
-        made.inspect_err(|cause| self.fail(cause)).is_ok()
+        made.inspect_err(|cause| self.fail(cause))
     }
 
     /// A restart with no back-off does not wait for its job, or a neighbour's `assume_isolated` would fail meanwhile.
-    pub(super) fn restart_if_due(&self) {
+    pub(super) fn restart_if_due(&self) -> Result<(), Error> {
         let due = self.chores_if_any().is_some_and(|chores| chores.restart_after.get() == Some(Duration::ZERO));
-        if due && self.is_at_home() && !self.is_closed() {
-            context::current().apart_from_task(self.system(), || {
-                self.enter(|| {
-                    self.drop_state();
-                    self.make();
-                });
-            });
+        if !due || !self.is_at_home() || self.is_closed() {
+            return Ok(());
         }
+        context::current().apart_from_task(self.system(), || {
+            self.enter(|| {
+                self.drop_state();
+                self.make()
+            })
+        })
     }
 
     /// Whether the actor is leaving and has nothing to handle, so that a restart would be for nothing.
@@ -146,6 +143,7 @@ impl Reader {
         if done {
             state.close();
         }
+        state.backs_off = true;
         done
     }
 
@@ -163,7 +161,8 @@ impl Reader {
             if self.is_alerted() {
                 self.abort_method(|| self.refusal());
                 self.refuse_all(self.with_own(mem::take));
-                self.refuse_inbox();
+                let inbox = mem::take(&mut self.state.lock().inbox);
+                self.refuse_all(inbox);
             }
             self.drop_state();
             discard(self.chores_if_any().and_then(|chores| chores.maker.take()));

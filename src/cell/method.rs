@@ -162,11 +162,9 @@ impl Reader {
     }
 
     fn poll(&self, suspension: &mut Suspension) -> Poll<()> {
-        let Suspension { method, route, span, .. } = suspension;
-        let cx = context::current();
-        cx.inline_calls.set(0);
+        let Suspension { method, route, span, registration, .. } = suspension;
         let poll = || method.as_mut().poll(self, &mut Context::from_waker(self.waker()));
-        cx.route.set(route.as_ref(), || span.in_scope(poll))
+        context::current().polling(route.as_ref(), *registration, || span.in_scope(poll))
     }
 
     /// Polls the method that has the actor. `Ready` if it ends, or if there is none.

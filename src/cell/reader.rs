@@ -206,7 +206,10 @@ impl Reader {
             self.started.store(self.started.load(Relaxed).wrapping_add(1), Relaxed);
         }
         if self.bounded && class == Class::Message && self.freed.free_one() {
+            // That runs wakers, which must not get at the state ahead of this message.
+            let phase = self.desk.phase.replace(Phase::Borrowed);
             self.admit_waiters();
+            self.set_phase(phase);
         }
     }
 

@@ -233,7 +233,7 @@ fn attend(reader: &Reader, here: ExecutorId) -> Option<Pause> {
                     reader.back_off(delay);
                 }
                 // A maker that keeps failing must not keep the thread.
-                _ if !reader.make() => return Some(Pause::Later),
+                _ if reader.make().is_err() => return Some(Pause::Later),
                 _ => {}
             },
         }

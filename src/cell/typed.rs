@@ -121,20 +121,27 @@ impl<T: 'static> Strong<T> {
         self.0.post(Addressed { message, span, _state: PhantomData }, route, kind, admission)
     }
 
-    /// Enters an idle actor from a job of the executor that a message would run on. Otherwise gives `f` back.
+    /// Takes `f` and runs it, if the actor is idle and this is a job of the executor that a message would run on.
     #[inline(always)]
-    pub(crate) fn run_in_place<R, F: FnOnce(&mut T) -> R>(&self, f: F) -> Result<Result<R, Error>, F> {
+    pub(crate) fn run_in_place<R>(&self, f: &mut Option<impl FnOnce(&mut T) -> R>) -> Option<Result<R, Error>> {
         let (cx, system) = (context::current(), self.system());
-        let right_executor = cx.route.with(|route| cx.is_job_of(resolve(self.executor(), route).id(system)));
-        let claim = || Reader::claim(self, State::claim_idle);
-        let Some(reader) = (right_executor && !system.is_closed()).then(claim).flatten() else { return Err(f) };
-        let outcome = if reader.phase() == Phase::Ready && reader.is_at_home() {
-            let span = Span::in_place(self);
-            let run = || span.in_scope(|| Held(&reader, PhantomData).borrow(f));
-            Ok(cx.apart_from_task(system, || reader.enter(run)).map_err(|failure| failure.error))
-        } else {
-            Err(f)
-        };
+        if !cx.route.with(|route| cx.is_job_of(resolve(self.executor(), route).id(system))) || system.is_closed() {
+            return None;
+        }
+        let reader = Reader::claim(self, State::claim_idle)?;
+        let outcome = (reader.phase() == Phase::Ready && reader.is_at_home()).then(
+            #[inline(always)]
+            || {
+                let (span, held) = (Span::in_place(self), Held(&reader, PhantomData));
+                let run = || span.in_scope(|| held.borrow(|state| f.take().expect("it has not run")(state)));
+                cx.apart_from_task(
+                    system,
+                    #[inline(always)]
+                    || reader.enter(run),
+                )
+                .map_err(|failure| failure.error)
+            },
+        );
         reader.let_go();
         outcome
     }
@@ -151,8 +158,8 @@ impl<T: 'static> Strong<T> {
         } else if cx.actors.any(|reader| reader.is(self)) {
             cx.actors.find(|reader| reader.is(self), |reader| borrow(reader.expect("it was just found")))
         } else if let Some(reader) = Reader::claim(self, State::claim) {
-            reader.restart_if_due();
-            let outcome = borrow(&reader);
+            let restarted = reader.restart_if_due().map_err(|cause| self.inaccessible(&cause.to_string()));
+            let outcome = restarted.and_then(|()| borrow(&reader));
             reader.let_go();
             outcome
         } else {

@@ -131,7 +131,7 @@ impl Driver {
 
     /// Waits for a job or a rousing, unless `roused` says that one has been used up already.
     pub(super) fn wait(&self, spin: &mut Spin, roused: impl Fn() -> bool) {
-        enqueue_deferred();
+        enqueue_deferred(true);
         if roused() || !self.ready.borrow().is_empty() {
             return;
         }
@@ -146,7 +146,11 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        *self.inbox.left_over.lock() = self.ready.take();
+        let mut ready = self.ready.take();
+        if ready.is_empty() {
+            ready.shrink_to(KEPT_CAPACITY);
+        }
+        *self.inbox.left_over.lock() = ready;
         self.inbox.drop_jobs_if_closed();
     }
 }

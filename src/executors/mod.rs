@@ -9,6 +9,7 @@ mod thread;
 mod tokio;
 
 use std::any::Any;
+use std::time::Duration;
 
 pub use self::blocking::BlockingPool;
 pub(crate) use self::inbox::Driver;
@@ -23,6 +24,13 @@ pub(crate) fn needs_this_thread(executor: &dyn Any) -> bool {
     executor.downcast_ref().is_some_and(RunLoop::is_isolating_current_context)
         || executor.downcast_ref().is_some_and(ThreadExecutor::is_isolating_current_context)
         || executor.downcast_ref().is_some_and(SerialQueue::needs_this_thread)
+}
+
+/// Runs the jobs of `executor` if it is a run loop of this thread, which nobody else can do.
+pub(crate) fn drive_if_own(executor: &dyn Any, budget: Duration) {
+    if let Some(run_loop) = executor.downcast_ref::<RunLoop>().filter(|own| own.is_isolating_current_context()) {
+        run_loop.run_pending(budget);
+    }
 }
 
 /// Makes a type with an inherent `enqueue` both a serial and a task executor.

@@ -111,7 +111,8 @@ impl RunLoop {
     }
 
     /// For a foreign event loop: runs ready jobs for about `budget`, and says how many ran. It never waits, runs at
-    /// least one job if there is one, and asks for another wake if it leaves any behind.
+    /// least one job if there is one, and asks for another wake if it leaves any behind. A handler that opens a modal
+    /// loop of the host's should have that call this once as it starts, for the jobs that were queued already.
     ///
     /// # Panics
     /// On any thread but the loop's.

@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use super::{needs_this_thread, serial_and_task_executor};
 use crate::schedule::Lane;
-use crate::system::SystemRef;
 use crate::{Job, TaskExecutor, global_executor};
 
 /// An executor that owns no thread: one job at a time on top of a task executor. Serial and task, first in first out.
@@ -17,7 +16,7 @@ impl SerialQueue {
 
     /// A queue on `target`.
     pub fn on(target: Arc<dyn TaskExecutor>) -> Arc<Self> {
-        Arc::new(Self(Lane::new(Arc::clone(&SystemRef::current()), target)))
+        Arc::new(Self(Lane::new(target)))
     }
 
     /// Takes a job, as both executor traits do.
@@ -26,7 +25,7 @@ impl SerialQueue {
     }
 
     pub(super) fn needs_this_thread(&self) -> bool {
-        self.0.is_running_here() || needs_this_thread(self.0.target().as_any(self.0.system()))
+        self.0.is_running_here() || needs_this_thread(self.0.executor())
     }
 }
 
@@ -34,7 +33,7 @@ serial_and_task_executor!(SerialQueue, label: |this| "SerialQueue", isolating: t
 
 impl fmt::Debug for SerialQueue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let target = self.0.target().label(self.0.system());
+        let target = self.0.executor().label();
         f.debug_struct("SerialQueue").field("target", &target).field("queued", &self.0.len()).finish()
     }
 }

@@ -11,11 +11,11 @@ use std::ptr::NonNull;
 use parking_lot::Mutex;
 
 /// The block sizes. Anything larger goes straight to the allocator.
-pub(super) const SIZES: [usize; CLASSES] = [128, 512, 2048, 8192, 32768];
-const CLASSES: usize = 5;
+pub(super) const SIZES: [usize; CLASSES] = [128, 512, 2048, 8192];
+const CLASSES: usize = 4;
 const ALIGN: usize = 16;
-/// Blocks in a full list: enough to make the depot's lock cheap, few enough that a thread hoards under 256 KiB.
-const LIST_LENGTH: [usize; CLASSES] = [32, 16, 8, 4, 2];
+/// Blocks in a full list: enough to make the depot's lock cheap, few enough that a thread hoards under 128 KiB.
+const LIST_LENGTH: [usize; CLASSES] = [32, 16, 8, 4];
 /// The bytes that the depot keeps of each size.
 const DEPOT_BYTES: usize = 256 << 10;
 

@@ -99,8 +99,14 @@ struct Chunk {
     end: usize,
 }
 
-/// Chunks grow to this size as a backlog builds up. Larger blocks are for letters that need them.
-const LARGEST_USUAL_CHUNK: usize = SIZES[3];
+/// Chunks grow to this size as a backlog builds up. Only a letter that needs more gets more.
+const LARGEST_USUAL_CHUNK: usize = SIZES[SIZES.len() - 1];
+
+/// Whether a closure or a future is better boxed at once. Copying it would cost more than the allocation, and a debug
+/// build keeps each copy on the stack.
+pub(crate) const fn is_bulky<F>() -> bool {
+    size_of::<F>() > LARGEST_USUAL_CHUNK / 2
+}
 
 impl Chunk {
     #[inline(always)]

@@ -5,9 +5,9 @@
 //! | `WAITING` | nobody | |
 //! | `BUSY` | the side that set it, for a few instructions | |
 //! | `ANSWERED` | the receiver | the receiver |
-//! | `ABANDONED` | the replier | the replier |
+//! | `ABANDONED`, `GAVE_UP` | the replier | the replier |
 //!
-//! The store that sets one of the last two is the other side's final access.
+//! The store that sets one of the last three is the other side's final access.
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
@@ -26,6 +26,8 @@ const WAITING: u8 = 0;
 const BUSY: u8 = 1;
 const ANSWERED: u8 = 2;
 const ABANDONED: u8 = 3;
+/// Like `ABANDONED`, but the caller has had an error in place of the answer.
+const GAVE_UP: u8 = 4;
 
 struct Shared<T> {
     state: AtomicU8,
@@ -60,15 +62,15 @@ pub(crate) fn channel<T>() -> (Replier<T>, Receiver<T>) {
     (Replier(cell), Receiver(Some(cell)))
 }
 
-/// Moves from `WAITING` to `BUSY`. Fails if the other side has finished.
+/// Moves from `WAITING` to `BUSY`. Fails with the state in which the other side has left the cell.
 #[inline]
-fn occupy(state: &AtomicU8) -> bool {
+fn occupy(state: &AtomicU8) -> Result<(), u8> {
     let mut backoff = Backoff::new();
     loop {
         match state.compare_exchange(WAITING, BUSY, Acquire, Acquire) {
-            Ok(_) => return true,
+            Ok(_) => return Ok(()),
             Err(BUSY) => backoff.wait(),
-            Err(_) => return false,
+            Err(left) => return Err(left),
         }
     }
 }
@@ -89,10 +91,10 @@ impl<T> Replier<T> {
         // SAFETY: the cell lives until this side has set `ANSWERED`, and the table says who has the fields.
         unsafe {
             let shared = cell.as_ptr();
-            if !occupy(&(*shared).state) {
+            if let Err(left) = occupy(&(*shared).state) {
                 free(cell);
                 discard(answer);
-                return Fate::DeadLetter;
+                return if left == GAVE_UP { Fate::Told } else { Fate::DeadLetter };
             }
             (*(*shared).answer.get()).write(answer);
             let waker = (*(*shared).waker.get()).take();
@@ -148,13 +150,26 @@ impl<T> Receiver<T> {
         self.try_take().map_or(Poll::Pending, Poll::Ready)
     }
 
+    /// Stops waiting, unless the answer has just come.
+    pub(crate) fn give_up(&mut self) -> Option<Result<T, Error>> {
+        self.leave(GAVE_UP)
+    }
+
+    fn leave(&mut self, state: u8) -> Option<Result<T, Error>> {
+        let left_over = self.replace_waker(None, state);
+        if left_over.is_ok() {
+            self.0 = None;
+        }
+        self.try_take()
+    }
+
     /// Swaps the waker and moves to `next`, unless the answer has come. Gives back whichever waker is left over.
     #[inline]
     fn replace_waker(&mut self, waker: Option<Waker>, next: u8) -> Result<Option<Waker>, Option<Waker>> {
         let shared = self.0.expect("a reply was polled after it had completed").as_ptr();
-        // SAFETY: the cell lives until this side has set `ABANDONED`, and while it is busy the waker is ours.
+        // SAFETY: the cell lives until this side has left it, and while it is busy the waker is ours.
         unsafe {
-            if !occupy(&(*shared).state) {
+            if occupy(&(*shared).state).is_err() {
                 return Err(waker);
             }
             let earlier = mem::replace(&mut *(*shared).waker.get(), waker);
@@ -167,8 +182,8 @@ impl<T> Receiver<T> {
 impl<T> Drop for Receiver<T> {
     #[inline]
     fn drop(&mut self) {
-        if self.0.is_some() && self.replace_waker(None, ABANDONED).is_err() {
-            discard(self.try_take());
+        if self.0.is_some() {
+            discard(self.leave(ABANDONED));
         }
     }
 }

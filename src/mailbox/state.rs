@@ -36,6 +36,8 @@ pub(crate) struct State<C, P> {
     /// How many messages have been accepted. It wraps, as tickets do.
     accepted: u32,
     flags: u8,
+    /// The owner is waiting to restart.
+    pub(crate) backs_off: bool,
     handles: u32,
     keeps: u32,
     /// The latest ticket whose job has run.
@@ -101,7 +103,17 @@ impl<C: 'static, P> State<C, P> {
     #[inline]
     pub(crate) fn new(serial: bool) -> Self {
         let flags = if serial { SERIAL } else { 0 };
-        Self { inbox: Queue::default(), accepted: 0, flags, handles: 1, keeps: 0, due: 0, room: None, failure: None }
+        Self {
+            inbox: Queue::default(),
+            accepted: 0,
+            flags,
+            backs_off: false,
+            handles: 1,
+            keeps: 0,
+            due: 0,
+            room: None,
+            failure: None,
+        }
     }
 
     #[inline]
@@ -301,10 +313,10 @@ impl<C: 'static, P> State<C, P> {
         self.handles -= 1;
         if self.handles > 0 || self.is(ENDED) {
             self.free_if_unused()
-        } else if self.unsuspend() {
-            // A restart that is backing off has nothing left to wait for.
-            Next::Turn
-        } else if self.is(OWNED | BACKLOG) || !self.inbox.is_empty() {
+        } else if self.is(OWNED) {
+            // A restart that is backing off has nothing left to wait for. An async method is not polled for this.
+            if self.backs_off { self.wake() } else { Next::Nothing }
+        } else if self.is(BACKLOG) || !self.inbox.is_empty() {
             Next::Nothing
         } else if self.is(SERIAL) {
             self.ticket(self.due)

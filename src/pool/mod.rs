@@ -18,7 +18,7 @@ pub(crate) use self::worker::{NamedTask, Worker};
 use crate::cell::Beacon;
 use crate::schedule::{Kind, context};
 use crate::sync::Lock;
-use crate::{Job, TaskExecutor, WorkerStats};
+use crate::{Job, Priority, TaskExecutor, WorkerStats};
 
 pub(crate) type Deque = crossbeam_deque::Worker<Job>;
 
@@ -113,11 +113,16 @@ impl Pool {
 
     /// Whether no job is queued, and at most this many workers are running one or looking for one.
     pub(crate) fn is_idle_but_for(&self, workers: usize) -> bool {
-        self.lobby.awake() <= workers && self.lobby.is_empty() && self.peers().all(|peer| peer.stealer.is_empty())
+        self.lobby.awake() <= workers && self.queued() == 0
     }
 
-    /// Sends the workers home, and drops the queued jobs and all later ones. Says how many were queued.
-    pub(crate) fn close(&self) -> usize {
+    pub(crate) fn queued(&self) -> usize {
+        let shared = Priority::ALL.map(|priority| self.lobby.queued(priority));
+        self.peers().map(|peer| peer.stealer.len()).chain(shared).sum()
+    }
+
+    /// Sends the workers home, and drops the queued jobs and all later ones.
+    pub(crate) fn close(&self) {
         let mut queued = self.lobby.close();
         // A worker that is stuck in a handler would never drop its own.
         for peer in &self.peers {
@@ -129,7 +134,7 @@ impl Pool {
                 }
             }
         }
-        queued.len()
+        drop(queued);
     }
 
     pub(crate) fn stats(&self) -> Vec<WorkerStats> {

@@ -168,7 +168,7 @@ impl Worker {
             self.queue_last(job);
             return None;
         }
-        let Unit::Turn(reader) = job.into_unit() else { unreachable!("only sends are held") };
+        let reader = job.into_reader();
         let peer = self.peer();
         peer.jobs.increment();
         if inherits {

@@ -14,7 +14,7 @@ use crate::executors::Driver;
 use crate::pool::Worker;
 use crate::sync::{Scoped, Stack, per_thread};
 use crate::system::Core;
-use crate::task::Binding;
+use crate::task::{Binding, Registration};
 
 pub(crate) struct Context {
     pub(crate) system: Scoped<Arc<Core>>,
@@ -30,6 +30,10 @@ pub(crate) struct Context {
     pub(crate) drivers: Stack<Driver>,
     /// Inline calls since the running task was last polled.
     pub(crate) inline_calls: Cell<u32>,
+    /// Where the running task or async method is listed, and how many tallied jobs are on this stack: a shutdown does
+    /// not wait for its own caller.
+    pub(crate) registration: Cell<Option<Registration>>,
+    pub(crate) counted_jobs: Cell<u32>,
     pub(super) enqueues: Stack<Trampoline>,
     pub(super) teardowns: Stack<Trampoline>,
 }
@@ -43,6 +47,8 @@ per_thread!(static CONTEXT: Context = Context {
     task_locals: Scoped::new(),
     drivers: Stack::new(),
     inline_calls: Cell::new(0),
+    registration: Cell::new(None),
+    counted_jobs: Cell::new(0),
     enqueues: Stack::new(),
     teardowns: Stack::new(),
 });
@@ -71,6 +77,28 @@ impl Context {
     #[inline]
     pub(crate) fn is_job_of(&self, executor: ExecutorId) -> bool {
         self.executors.top(|top| top == Some(&executor))
+    }
+
+    /// Whether the running code is a job of this system, on any executor.
+    #[inline]
+    pub(crate) fn is_in_job_of(&self, system: &Core) -> bool {
+        let is_current = self.system.with(|current| current.is_some_and(|current| ptr::eq(&**current, system)));
+        is_current && self.executors.top(|executor| executor.is_some())
+    }
+
+    /// Runs one poll of a task or an async method. `poll` must not unwind.
+    #[inline(always)]
+    pub(crate) fn polling<R>(
+        &self,
+        route: Option<&Arc<Route>>,
+        listed: Option<Registration>,
+        poll: impl FnOnce() -> R,
+    ) -> R {
+        self.inline_calls.set(0);
+        let outer = self.registration.replace(listed);
+        let output = self.route.set(route, poll);
+        self.registration.set(outer);
+        output
     }
 
     #[inline]

@@ -51,15 +51,14 @@ fn call_enqueue(system: &Core, target: Target<'_>, job: Job) {
 }
 
 /// Called before a thread blocks, since it may be waiting for a job that it has put off itself. Those of serial
-/// executors stay put off: their executor is busy with the caller.
-pub(crate) fn enqueue_deferred() {
+/// executors stay put off, as their executor is busy with the caller, unless that `pumps` a run loop.
+pub(crate) fn enqueue_deferred(pumps: bool) {
     #[cfg(feature = "testing")]
     crate::testing::forbid_blocking();
-    let may_run_now = |job: &Job| job.with_target(|_, target| !matches!(target, Target::Serial(_)));
-    context::current().enqueues.any(|call| {
-        while let Some(job) = call.take_deferred(may_run_now) {
-            job.with_own_target(|system, target, job| call_enqueue(system, target, job));
-        }
-        false
-    });
+    let may_run_now = |job: &Job| pumps || job.with_target(|_, target| !matches!(target, Target::Serial(_)));
+    let enqueue_one = |call: &Trampoline| {
+        let job = call.take_deferred(may_run_now);
+        job.map(|job| job.with_own_target(|system, target, job| call_enqueue(system, target, job))).is_some()
+    };
+    while context::current().enqueues.any(enqueue_one) {}
 }

@@ -89,6 +89,9 @@ impl<'a> Work<'a> {
     }
 }
 
+impl std::panic::UnwindSafe for Work<'_> {}
+impl std::panic::RefUnwindSafe for Work<'_> {}
+
 impl fmt::Debug for Work<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Work").finish_non_exhaustive()

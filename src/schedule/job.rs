@@ -117,6 +117,15 @@ impl Job {
         self
     }
 
+    /// # Panics
+    /// If the job is no turn.
+    #[inline(always)]
+    pub(crate) fn into_reader(self) -> Reader {
+        assert!(self.tag as u8 == 0);
+        // SAFETY: `new` got the pointer from a reader.
+        unsafe { Reader::from_raw(ManuallyDrop::new(self).pointer) }
+    }
+
     /// For a job from a pool's queue. One that came through `enqueue`, and so needs its hook, is given back.
     #[inline(always)]
     pub(crate) fn into_native_unit(self) -> Result<Unit, Self> {
@@ -135,7 +144,7 @@ impl Job {
             Unit::Turn(reader) => reader.with_next_target(|target, _| f(reader.system(), target)),
             Unit::Ticket(keep, _) => f(keep.system(), keep.target()),
             Unit::Poll(runnable) => f(runnable.metadata().system(), runnable.metadata().target()),
-            Unit::Lane(lane) => f(lane.system(), lane.target()),
+            Unit::Lane(lane) => f(&lane.system(), lane.target()),
         }
     }
 
@@ -186,7 +195,9 @@ fn run_hooked(system: &Arc<Core>, target: Target<'_>, mut work: impl FnMut(Execu
         // The hook may have entered another system.
         contain(|| outcome = Some(cx.system.set(Some(system), || work(here))));
     };
+    cx.counted_jobs.set(cx.counted_jobs.get() + 1);
     cx.apart(system, || cx.executors.push(Some(&here), || contain(|| target.run_hook(system, Work::new(&mut run)))));
+    cx.counted_jobs.set(cx.counted_jobs.get() - 1);
     let Some(next) = outcome else { return false };
     next.into_iter().for_each(redispatch);
     true

@@ -7,14 +7,13 @@ use std::sync::Arc;
 use super::{ExecutorId, Kind, Target, Unit, context, dispatch};
 use crate::quota::Budget;
 use crate::sync::Lock;
-use crate::system::Core;
+use crate::system::SystemRef;
 use crate::{Job, TaskExecutor};
 
 /// A queue that has grown past this many jobs gives its memory back when it empties.
 const KEPT_CAPACITY: usize = 256;
 
 pub(crate) struct Lane {
-    system: Arc<Core>,
     target: Arc<dyn TaskExecutor>,
     waiting: Lock<Waiting>,
 }
@@ -22,20 +21,26 @@ pub(crate) struct Lane {
 #[derive(Default)]
 struct Waiting {
     jobs: VecDeque<Job>,
-    /// The lane's own job exists. There is never more than one, which is what makes the lane serial.
-    scheduled: bool,
+    /// Set while the lane's own job exists, to the system of the job that caused it. There is never more than one,
+    /// which is what makes the lane serial.
+    scheduled_in: Option<SystemRef>,
 }
 
 impl Lane {
-    pub(crate) fn new(system: Arc<Core>, target: Arc<dyn TaskExecutor>) -> Arc<Self> {
-        Arc::new(Self { system, target, waiting: Lock::new(Waiting::default()) })
+    pub(crate) fn new(target: Arc<dyn TaskExecutor>) -> Arc<Self> {
+        Arc::new(Self { target, waiting: Lock::new(Waiting::default()) })
     }
 
-    pub(crate) fn system(&self) -> &Arc<Core> {
-        &self.system
+    /// The system of the lane's own job.
+    pub(super) fn system(&self) -> SystemRef {
+        SystemRef::new(self.waiting.lock().scheduled_in.as_ref().expect("the lane has a job"))
     }
 
-    pub(crate) fn target(&self) -> Target<'_> {
+    pub(crate) fn executor(&self) -> &dyn TaskExecutor {
+        &*self.target
+    }
+
+    pub(super) fn target(&self) -> Target<'_> {
         Target::Preferred(&self.target)
     }
 
@@ -48,24 +53,32 @@ impl Lane {
     }
 
     pub(crate) fn push(self: &Arc<Self>, job: Job) {
-        let priority = job.priority();
+        let mut waiting = self.waiting.lock();
+        if waiting.scheduled_in.is_some() {
+            return waiting.jobs.push_back(job);
+        }
+        drop(waiting);
+        let (system, priority) = (job.with_target(|system, _| SystemRef::new(system)), job.priority());
         let mut waiting = self.waiting.lock();
         waiting.jobs.push_back(job);
-        if !mem::replace(&mut waiting.scheduled, true) {
+        if waiting.scheduled_in.is_none() {
+            waiting.scheduled_in = Some(SystemRef::new(&system));
             drop(waiting);
-            dispatch(&self.system, self.target(), Job::new(Unit::Lane(self.clone()), priority), Kind::Common);
+            dispatch(&system, self.target(), Job::new(Unit::Lane(self.clone()), priority), Kind::Common);
         }
     }
 
     /// Runs jobs for one quota, and gives back the job that runs the rest.
     pub(super) fn run(self: Arc<Self>) -> Option<Job> {
-        let mut budget = Budget::new(&self.system.quota);
+        let mut budget = Budget::new(&self.system().quota);
         let priority = context::current().executors.push(Some(&ExecutorId::of(&*self)), || {
             loop {
                 let mut waiting = self.waiting.lock();
                 let Some(next) = waiting.jobs.front() else {
-                    waiting.scheduled = false;
+                    let system = waiting.scheduled_in.take();
                     waiting.jobs.shrink_to(KEPT_CAPACITY);
+                    drop(waiting);
+                    drop(system);
                     return None;
                 };
                 if budget.is_spent() {

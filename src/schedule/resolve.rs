@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::ExecutorId;
 use crate::system::Core;
+use crate::unwind::catch;
 use crate::{Job, Priority, SerialExecutor, TaskExecutor, Work};
 
 /// Work runs on its actor's executor, else on its task's preferred one, else on the global one.
@@ -67,7 +68,7 @@ impl<'a> Target<'a> {
     }
 
     pub(crate) fn label(self, system: &'a Core) -> &'a str {
-        on_executor!(self, system, |executor| executor.label())
+        catch(|| on_executor!(self, system, |executor| executor.label())).unwrap_or("unknown")
     }
 
     pub(crate) fn as_any(self, system: &'a Core) -> &'a dyn std::any::Any {

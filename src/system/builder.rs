@@ -13,7 +13,7 @@ use super::watchdog::{self, Watchdog};
 use super::{ActorSystem, Core, GLOBAL, Tally};
 use crate::pool::{Deque, Pool, Worker};
 use crate::sync::{AtomicBool, Lock};
-use crate::task::Registry;
+use crate::task::{Registry, Scope};
 use crate::time::Timers;
 use crate::unwind::contain;
 use crate::{Error, ErrorKind, Quota, TaskExecutor, Work, os};
@@ -153,6 +153,7 @@ impl SystemBuilder {
             quota: self.quota,
             timers,
             tasks: Registry::new(),
+            outside_callers: Scope::new(),
             unfinished_jobs: Tally::default(),
             dead_letters: Box::new(DeadLetters::new(self.on_dead_letter)),
             watchdog: Watchdog::new(this.clone(), self.stall_threshold, self.on_stall),

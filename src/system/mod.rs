@@ -2,6 +2,7 @@
 
 mod builder;
 mod dead_letters;
+mod patience;
 mod reference;
 mod shutdown;
 mod tally;
@@ -18,13 +19,14 @@ use parking_lot::Mutex;
 
 pub use self::builder::SystemBuilder;
 use self::dead_letters::DeadLetters;
+pub(crate) use self::patience::Patience;
 pub(crate) use self::reference::{SpareRefs, SystemRef};
 use self::tally::Tally;
 use self::watchdog::Watchdog;
 use crate::pool::Pool;
 use crate::schedule::{Route, context};
 use crate::sync::{AtomicBool, Lock};
-use crate::task::{Launch, Registry};
+use crate::task::{Launch, Registry, Scope};
 use crate::time::Timers;
 use crate::{BlockingPool, Error, Priority, Quota, Stats, TaskExecutor, WorkerStats};
 
@@ -61,6 +63,7 @@ pub(crate) struct Core {
     pub(crate) quota: Quota,
     pub(crate) timers: Arc<Timers>,
     pub(crate) tasks: Registry,
+    outside_callers: Arc<Scope>,
     pub(crate) unfinished_jobs: Tally,
     pub(crate) dead_letters: Box<DeadLetters>,
     pub(crate) watchdog: Arc<Watchdog>,
@@ -153,7 +156,8 @@ impl ActorSystem {
     ///
     /// It is quiet when no job is queued or running and no task is waiting; actors' timers don't count. Then the tasks
     /// that are left are cancelled, queued messages are refused, and the threads are joined. Later sends and spawns
-    /// fail with `Stopped`. A handler that does not return is given half a second, and then left behind.
+    /// fail with `Stopped`. A handler that does not return is given half a second and then left behind, and the calls
+    /// that wait for it fail.
     ///
     /// # Errors
     /// `TimedOut`, saying what was still unfinished after `grace`.

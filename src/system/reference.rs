@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use super::{ActorSystem, Core};
 use crate::schedule::context;
+use crate::unwind::discard;
 
 /// Bounds the work of giving them back when the worker exits.
 const MOST_SPARES: usize = 1 << 17;
@@ -36,7 +37,7 @@ impl Drop for SystemRef {
     fn drop(&mut self) {
         if !adjust_spares(&self.0, |spares| (spares < MOST_SPARES).then_some(spares + 1)) {
             // SAFETY: the count was not kept, and this is the last use of the field.
-            unsafe { ManuallyDrop::drop(&mut self.0) }
+            discard(unsafe { ManuallyDrop::take(&mut self.0) });
         }
     }
 }

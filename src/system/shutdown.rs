@@ -7,7 +7,9 @@ use std::{mem, ptr};
 
 use super::watchdog::occupant;
 use super::{ActorSystem, Core};
-use crate::schedule::{Target, context};
+use crate::executors::drive_if_own;
+use crate::schedule::context;
+use crate::task::Pending;
 use crate::{Error, ErrorKind};
 
 /// Quiet is found by polling, so that no send has to signal it.
@@ -15,14 +17,17 @@ const POLL_EVERY: Duration = Duration::from_micros(200);
 /// A worker that has just answered the caller needs a moment to go idle, and is not unfinished work.
 const LEAST_GRACE: Duration = Duration::from_millis(10);
 /// How long a handler that is under way gets to return, before its thread is left behind.
-const JOIN_PATIENCE: Duration = Duration::from_millis(500);
+pub(super) const HANDLER_PATIENCE: Duration = Duration::from_millis(500);
 const MOST_TASKS_NAMED: usize = 8;
 
 pub(super) fn shut_down(system: &ActorSystem, grace: Option<Duration>) -> Result<(), Error> {
     let core = &*system.core;
     let mut unfinished = Vec::new();
     if let Some(grace) = grace
-        && !wait_until(grace.max(LEAST_GRACE), || core.is_closed() || is_quiet(core))
+        && !wait_until(grace.max(LEAST_GRACE), || {
+            drive_if_own(&*core.global, POLL_EVERY);
+            core.is_closed() || is_quiet(core)
+        })
     {
         unfinished = describe_unfinished(core);
     }
@@ -30,16 +35,17 @@ pub(super) fn shut_down(system: &ActorSystem, grace: Option<Duration>) -> Result
         return Ok(());
     }
 
-    let queued = core.pool.as_ref().map_or(0, |pool| pool.close());
+    if let Some(pool) = &core.pool {
+        pool.close();
+    }
     core.tasks.wake_all();
+    drive_if_own(&*core.global, HANDLER_PATIENCE);
     let mut helpers = core.blocking().0.close();
     helpers.extend(core.timers.close());
     let workers = mem::take(&mut *system.workers.lock());
     join(core, workers, helpers);
+    core.outside_callers.cancel();
 
-    if queued > 0 {
-        unfinished.push(format!("{queued} queued job(s)"));
-    }
     if unfinished.is_empty() {
         return Ok(());
     }
@@ -65,11 +71,15 @@ fn is_own_worker(core: &Core) -> bool {
 /// How many jobs have been given to other executors, and how many are unfinished, not counting the caller's own.
 fn jobs_elsewhere(core: &Core) -> (u64, u64) {
     let cx = context::current();
-    let on_pool = core.pool.is_some() && cx.is_job_of(Target::Global.id(core));
-    let in_system = cx.system.with(|current| current.is_some_and(|current| ptr::eq(&**current, core)));
-    let own = in_system && !on_pool && cx.executors.top(|executor| executor.is_some());
+    let own = if cx.is_in_job_of(core) { cx.counted_jobs.get() } else { 0 };
     let (begun, unfinished) = core.unfinished_jobs.read();
     (begun, unfinished.saturating_sub(own.into()))
+}
+
+/// Up to `most` of the tasks that wait, not counting the caller.
+fn waiting(core: &Core, most: usize) -> Vec<Pending> {
+    let cx = context::current();
+    core.tasks.sample(most, cx.registration.get().filter(|_| cx.is_in_job_of(core)))
 }
 
 /// Work moves between the places that are checked, so the system is quiet only if nothing started meanwhile.
@@ -79,18 +89,23 @@ fn is_quiet(core: &Core) -> bool {
     let before = (jobs_elsewhere(core), pool_jobs());
     before.0.1 == 0
         && pool_is_idle()
-        && core.tasks.sample(1).is_empty()
+        && waiting(core, 1).is_empty()
         && pool_is_idle()
         && before == (jobs_elsewhere(core), pool_jobs())
 }
 
 fn describe_unfinished(core: &Core) -> Vec<String> {
-    let busy = core.pool.iter().flat_map(|pool| pool.peers()).filter(|peer| peer.is_busy());
+    let is_caller = |peer| context::current().worker.with(|own| own.is_some_and(|own| ptr::eq(own.peer(), peer)));
+    let busy = core.pool.iter().flat_map(|pool| pool.peers()).filter(|&peer| peer.is_busy() && !is_caller(peer));
     let mut unfinished: Vec<_> = busy.map(|peer| occupant(peer, core)).collect();
-    let waiting = core.tasks.sample(MOST_TASKS_NAMED + 1);
+    let waiting = waiting(core, MOST_TASKS_NAMED + 1);
     unfinished.extend(waiting.iter().take(MOST_TASKS_NAMED).map(ToString::to_string));
     if waiting.len() > MOST_TASKS_NAMED {
         unfinished.push("more tasks".to_owned());
+    }
+    match core.pool.as_ref().map_or(0, |pool| pool.queued()) {
+        0 => {}
+        jobs => unfinished.push(format!("{jobs} job(s) queued on the pool")),
     }
     match jobs_elsewhere(core) {
         (_, 0) => {}
@@ -108,13 +123,10 @@ fn join(core: &Core, workers: Vec<JoinHandle<()>>, helpers: Vec<JoinHandle<()>>)
             continue;
         }
         // A worker between jobs is sure to end, however long the kernel keeps it waiting.
-        let may_be_stuck = || start.elapsed() >= JOIN_PATIENCE && peer.is_none_or(|peer| peer.is_busy());
+        let may_be_stuck = || start.elapsed() >= HANDLER_PATIENCE && peer.is_none_or(|peer| peer.is_busy());
         wait_until(Duration::MAX, || thread.is_finished() || may_be_stuck());
         if thread.is_finished() {
             _ = thread.join();
-        } else if let Some(actor) = peer.and_then(|peer| peer.beacon.inspect(core)) {
-            actor.kill(None);
-            actor.refuse_inbox();
         }
     }
 }

@@ -3,15 +3,17 @@
 //! That takes no atomic addition, because a thread that has one of the process's seats is the only writer of that
 //! shard, in every system. Threads without a seat share the last shard.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crossbeam_utils::CachePadded;
 
-const SEATS: usize = u64::BITS as usize;
+use crate::sync::AtomicU64;
+
+/// One for each bit of `TAKEN`. Loom's threads share their thread-locals, so they get none.
+const SEATS: usize = if cfg!(onstage_loom) { 0 } else { u64::BITS as usize };
 
 /// A bit for each seat that is taken. Taking one orders a thread after the last one that had it.
-static TAKEN: AtomicU64 = AtomicU64::new(0);
+static TAKEN: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
 
 thread_local!(static SEAT: Seat = Seat::take());
 
@@ -20,7 +22,7 @@ struct Seat(Option<usize>);
 impl Seat {
     fn take() -> Self {
         let before = TAKEN.fetch_update(Acquire, Relaxed, |taken| taken.checked_add(1).map(|lowest| taken | lowest));
-        Self(before.ok().map(|taken| taken.trailing_ones() as usize))
+        Self(before.ok().map(|taken| taken.trailing_ones() as usize).filter(|_| !cfg!(onstage_loom)))
     }
 }
 
@@ -66,7 +68,7 @@ impl Tally {
     }
 
     /// How many jobs have begun, and how many of those are unfinished.
-    pub(super) fn read(&self) -> (u64, u64) {
+    pub(crate) fn read(&self) -> (u64, u64) {
         // In this order, a job that is seen to have finished is seen to have begun, as are the jobs that it made.
         let finished: u64 = self.0.iter().map(|shard| shard.finished.load(Acquire)).sum();
         let begun: u64 = self.0.iter().map(|shard| shard.begun.load(Acquire)).sum();

@@ -14,7 +14,7 @@ use super::Core;
 use super::dead_letters::warn;
 use crate::executors::unattended_main_loop;
 use crate::pool::Peer;
-use crate::time::Moment;
+use crate::time::{Moment, Set};
 
 /// Rare enough to cost nothing that counts, and soon enough that the last look follows closely on the last job.
 const LONGEST_TICK: Duration = Duration::from_millis(50);
@@ -66,8 +66,10 @@ impl Watchdog {
     pub(crate) fn arm(self: &Arc<Self>, system: &Core) {
         if !self.armed.load(SeqCst) && !self.armed.swap(true, SeqCst) {
             let tick = (self.threshold / 4).clamp(SHORTEST_TICK, LONGEST_TICK);
-            // If no timer thread can be started, only the reports are lost.
-            _ = system.timers.set(system.timers.now().after(tick), None, &self.clone().into());
+            let set = system.timers.set(system.timers.now().after(tick), None, &self.clone().into());
+            if !matches!(set, Ok(Set::Waiting(_))) {
+                self.armed.store(false, SeqCst);
+            }
         }
     }
 

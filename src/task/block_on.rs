@@ -40,7 +40,7 @@ pub(crate) fn wait_for<F: Future>(future: F) -> F::Output {
             if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return output;
             }
-            enqueue_deferred();
+            enqueue_deferred(false);
             signal.wait();
         }
     });

@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -85,7 +86,7 @@ impl<T: Send + 'static> TaskGroup<T> {
 
     /// The outcome of the next child to finish, or `None` if the group is empty. Dropping the future loses nothing.
     pub fn join_next(&mut self) -> impl Future<Output = Option<Result<T, Error>>> + Send {
-        poll_fn(|cx| Pin::new(&mut *self).poll_next(cx))
+        AssertUnwindSafe(poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)))
     }
 
     /// Cancels the present children. They can still be joined, and give `Cancelled` unless they had finished.
@@ -151,8 +152,8 @@ impl<T: Send + 'static, F: Future<Output = T> + Send + 'static> FromIterator<F> 
     }
 }
 
-impl<T> std::panic::UnwindSafe for TaskGroup<T> {}
-impl<T> std::panic::RefUnwindSafe for TaskGroup<T> {}
+impl<T> UnwindSafe for TaskGroup<T> {}
+impl<T> RefUnwindSafe for TaskGroup<T> {}
 
 impl<T> Unpin for TaskGroup<T> {}
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use super::Registration;
+use super::{Registration, Scope};
 use crate::cell::{Admission, Extras, Handle, Reader};
 use crate::mailbox::queue::{Class, Fate, Letter};
 use crate::schedule::{Kind, Route, Target, Unit, redispatch, resolve};
 use crate::sync::AtomicU64;
 use crate::system::{Core, SystemRef};
+use crate::unwind::discard;
 use crate::{Error, ErrorKind, Job, SerialExecutor};
 
 /// The right to poll a task once.
@@ -37,6 +38,8 @@ pub(crate) struct Rare {
     pub(crate) actor: Option<Arc<Extras>>,
     /// That actor's executor, or the run loop of a local task.
     pub(crate) executor: Option<Arc<dyn SerialExecutor>>,
+    /// The tasks of that actor's state.
+    pub(crate) scope: Option<Arc<Scope>>,
     pub(crate) is_timer: bool,
     /// The task never runs, and its handle gives this.
     pub(crate) refusal: Option<Error>,
@@ -118,6 +121,14 @@ impl Meta {
     }
 }
 
+impl Drop for Meta {
+    /// These may be the last hold on an executor, whose destructor is user code.
+    #[inline]
+    fn drop(&mut self) {
+        discard((self.route.take(), self.rare.take()));
+    }
+}
+
 #[inline]
 fn registration_in(status: u64) -> Option<Registration> {
     (status & REGISTERED != 0).then_some(Registration((status >> FLAG_BITS) as usize))
@@ -140,6 +151,11 @@ fn schedule_poll(runnable: Runnable) {
 
 #[inline(never)]
 fn schedule_isolated(actor: Option<Handle>, runnable: Runnable) {
+    // After a restart it has only its future to drop, and need not wait in the mailbox for the new state.
+    if runnable.metadata().rare.as_ref().and_then(|rare| rare.scope.as_ref()).is_some_and(|scope| scope.is_cancelled())
+    {
+        return schedule_poll(runnable);
+    }
     let actor = actor.expect("an isolated task's future holds a handle");
     _ = actor.post(IsolatedPoll(runnable), None, Kind::Common, Admission::Granted);
 }

@@ -17,6 +17,7 @@ use pin_project_lite::pin_project;
 
 use super::meta::schedule;
 use super::{Meta, Pending, Rare, Scope};
+use crate::mailbox::queue::is_bulky;
 use crate::pool::NamedTask;
 use crate::schedule::{Route, context};
 use crate::system::SystemRef;
@@ -64,7 +65,13 @@ impl Launch {
         D: FnOnce(Result<F::Output, Error>) -> Result<T, Error> + Send + 'static,
     {
         // SAFETY: the output is `Send`.
-        unsafe { self.spawn_unchecked(future, finish) }
+        unsafe {
+            if const { is_bulky::<F>() } {
+                self.spawn_unchecked(Box::pin(future), finish)
+            } else {
+                self.spawn_unchecked(future, finish)
+            }
+        }
     }
 
     /// The future stays on this thread: elsewhere it is neither polled nor dropped.
@@ -148,10 +155,9 @@ impl Ties<'_> {
     /// Runs `f` as this task.
     #[inline(always)]
     fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
-        let cx = context::current();
-        cx.inline_calls.set(0);
         let _named = self.meta.rare.as_ref().and_then(|rare| rare.name.as_ref()).and_then(NamedTask::show);
-        cx.route.set(self.meta.route.as_ref(), || self.spawner.poll(self.meta).in_scope(f))
+        let poll = || self.spawner.poll(self.meta).in_scope(f);
+        context::current().polling(self.meta.route.as_ref(), self.meta.registration(), poll)
     }
 }
 
@@ -247,7 +253,9 @@ impl<T> JoinHandle<T> {
     /// Flags the task and wakes it. Its future is dropped at its current await, on its executor, and the children of
     /// its groups go with it. A task that finishes first keeps its output.
     pub fn cancel(&self) {
-        self.meta().cancel();
+        if !self.is_finished() {
+            self.meta().cancel();
+        }
     }
 
     /// Whether awaiting the handle would give the outcome at once.

@@ -3,11 +3,11 @@
 //! Both sides use the same order: a task lists itself and then checks the flag, and a canceller sets the flag and then
 //! reads the list. The list's lock makes sure that one of them sees the other.
 
-use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
+use std::{fmt, mem};
 
 use crossbeam_utils::CachePadded;
 
@@ -15,6 +15,7 @@ use crate::cell::Extras;
 use crate::roster::Roster;
 use crate::sync::{AtomicBool, Lock};
 use crate::thread_bound::ThreadId;
+use crate::unwind::contain;
 
 /// Enough that workers seldom share one.
 const SHARDS: usize = if cfg!(onstage_loom) { 1 } else { 32 };
@@ -40,7 +41,7 @@ impl fmt::Display for Pending {
 }
 
 /// A key and a shard.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Registration(pub(super) usize);
 
 /// All of a system's waiting tasks and async methods. The wakers are the library's own, so they may be cloned under
@@ -72,24 +73,25 @@ impl Registry {
 
     pub(crate) fn wake_all(&self) {
         for shard in &self.0 {
-            let wakers: Vec<_> = shard.lock().iter().map(|(waker, _)| waker.clone()).collect();
+            let wakers: Vec<_> = shard.lock().iter().map(|(_, (waker, _))| waker.clone()).collect();
             wakers.into_iter().for_each(Waker::wake);
         }
     }
 
-    /// Up to `most` of those who wait, leaving out timers.
-    pub(crate) fn sample(&self, most: usize) -> Vec<Pending> {
+    /// Up to `most` of those who wait, leaving out timers and `except`.
+    pub(crate) fn sample(&self, most: usize, except: Option<Registration>) -> Vec<Pending> {
         let mut sample = Vec::new();
-        for shard in &self.0 {
+        for (index, shard) in self.0.iter().enumerate() {
             let shard = shard.lock();
-            let waiting = shard.iter().map(|(_, who)| who).filter(|who| !matches!(who, Pending::Timer));
+            let others = shard.iter().filter(|(key, _)| Some(Registration(key * SHARDS + index)) != except);
+            let waiting = others.map(|(_, (_, who))| who).filter(|who| !matches!(who, Pending::Timer));
             sample.extend(waiting.take(most - sample.len()).cloned());
         }
         sample
     }
 }
 
-/// Tasks that are cancelled together: a group's children, or an actor's tasks and timers.
+/// Waiters that are cancelled together: a group's children, an actor's tasks and timers, or a system's callers.
 pub(crate) struct Scope {
     cancelled: AtomicBool,
     waiting: Lock<Roster<Waker>>,
@@ -101,22 +103,23 @@ impl Scope {
     }
 
     #[inline]
-    pub(super) fn is_cancelled(&self) -> bool {
+    pub(crate) fn is_cancelled(&self) -> bool {
         self.cancelled.load(Relaxed)
     }
 
     pub(crate) fn cancel(&self) {
         self.cancelled.store(true, Relaxed);
-        let wakers: Vec<_> = self.waiting.lock().iter().cloned().collect();
-        wakers.into_iter().for_each(Waker::wake);
+        // The keys that are out now may come to name later entries, but those have seen the flag and need no wake.
+        let wakers = mem::replace(&mut *self.waiting.lock(), Roster::new());
+        wakers.into_values().for_each(|waker| contain(|| waker.wake()));
     }
 
-    pub(super) fn register(&self, waker: &Waker) -> usize {
+    pub(crate) fn register(&self, waker: &Waker) -> usize {
         let waker = waker.clone();
         self.waiting.lock().insert(waker)
     }
 
-    pub(super) fn unregister(&self, key: usize) {
+    pub(crate) fn unregister(&self, key: usize) {
         let waker = self.waiting.lock().remove(key);
         drop(waker);
     }

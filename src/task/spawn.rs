@@ -2,8 +2,10 @@
 
 use std::future::poll_fn;
 use std::mem;
+use std::panic::{Location, RefUnwindSafe, UnwindSafe};
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use super::local::Inheriting;
 use super::{Launch, Rare};
@@ -55,22 +57,34 @@ pub fn with_executor_preference<F>(
 where
     F: Future<Output: Send + 'static> + Send + 'static,
 {
-    struct CancelOnDrop<T>(JoinHandle<T>);
+    Preferring { unstarted: Some((executor, future, Location::caller())), child: None }
+}
 
-    impl<T> Drop for CancelOnDrop<T> {
-        fn drop(&mut self) {
-            self.0.cancel();
+struct Preferring<F: Future> {
+    unstarted: Option<(Arc<dyn TaskExecutor>, F, &'static Location<'static>)>,
+    child: Option<JoinHandle<F::Output>>,
+}
+
+impl<F: Future<Output: Send + 'static> + Send + 'static> Future for Preferring<F> {
+    type Output = Result<F::Output, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some((executor, future, place)) = self.unstarted.take() {
+            self.child = Some(Launch { place, ..Launch::child(Some(executor)) }.spawn(Inheriting::new(future)));
         }
-    }
-
-    let place = std::panic::Location::caller();
-    async move {
-        let mut launch = Launch::child(Some(executor));
-        launch.place = place;
-        let mut child = CancelOnDrop(launch.spawn(Inheriting::new(future)));
-        (&mut child.0).await
+        Pin::new(self.child.as_mut().expect("it has just been started")).poll(cx)
     }
 }
+
+impl<F: Future> Drop for Preferring<F> {
+    fn drop(&mut self) {
+        self.child.iter().for_each(JoinHandle::cancel);
+    }
+}
+
+// The future is pinned only once it is in its task.
+impl<F: Future> Unpin for Preferring<F> {}
+impl<F: Future> UnwindSafe for Preferring<F> {}
 
 impl Launch {
     /// A task with the running one's priority, and with its preference unless it is given another.
@@ -112,8 +126,8 @@ pub struct TaskBuilder {
     executor: Option<Arc<dyn TaskExecutor>>,
 }
 
-impl std::panic::UnwindSafe for TaskBuilder {}
-impl std::panic::RefUnwindSafe for TaskBuilder {}
+impl UnwindSafe for TaskBuilder {}
+impl RefUnwindSafe for TaskBuilder {}
 
 impl TaskBuilder {
     /// No name, normal priority, no preference.

@@ -182,7 +182,7 @@ impl Simulator {
     }
 
     fn waiters(&self, system: &Core) -> String {
-        let tasks = system.tasks.sample(MOST_WAITERS_NAMED + 1);
+        let tasks = system.tasks.sample(MOST_WAITERS_NAMED + 1, None);
         let mut names = vec!["the test".to_owned()];
         names.extend(tasks.iter().take(MOST_WAITERS_NAMED).map(ToString::to_string));
         if tasks.len() > MOST_WAITERS_NAMED {

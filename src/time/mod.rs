@@ -4,4 +4,4 @@ mod sleep;
 mod timers;
 
 pub use sleep::{Interval, Sleep, interval, sleep, timeout};
-pub(crate) use timers::{Moment, Timers};
+pub(crate) use timers::{Moment, Set, Timers};

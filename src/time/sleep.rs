@@ -99,6 +99,9 @@ impl Drop for Sleep {
     }
 }
 
+impl std::panic::UnwindSafe for Sleep {}
+impl std::panic::RefUnwindSafe for Sleep {}
+
 impl fmt::Debug for Sleep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sleep").field("left", &self.deadline.since(self.timers().now())).finish()

@@ -68,6 +68,8 @@ pub(crate) struct Timers {
     changed: Condvar,
     /// Every bucket up to this moment has been taken out. Written under the lock.
     fired_until: AtomicU64,
+    /// Nobody will close these timers, so the thread ends by itself when it has none.
+    retires: bool,
     /// There is no thread, and the clock stands at `fired_until`.
     #[cfg(feature = "testing")]
     simulated: bool,
@@ -81,6 +83,14 @@ struct Pending {
     next_look: Option<Moment>,
     thread: Option<JoinHandle<()>>,
     closed: bool,
+}
+
+impl Pending {
+    fn recycle(&mut self, emptied: Slab<Waker>) {
+        if emptied.capacity() <= SPARE_CAPACITY {
+            self.spare = emptied;
+        }
+    }
 }
 
 /// What came of setting a timer.
@@ -105,7 +115,8 @@ impl Timers {
 
     /// For sleeps that outlive their system: they may neither hang nor end early.
     pub(super) fn of_last_resort() -> &'static Arc<Self> {
-        static TIMERS: LazyLock<Arc<Timers>> = LazyLock::new(Timers::new);
+        static TIMERS: LazyLock<Arc<Timers>> =
+            LazyLock::new(|| Arc::new(Timers { retires: true, ..Timers::default() }));
         &TIMERS
     }
 
@@ -157,9 +168,7 @@ impl Timers {
         let waker = wakers.get_mut().try_remove(key);
         if wakers.get().is_empty() {
             let emptied = wakers.remove();
-            if emptied.capacity() <= SPARE_CAPACITY {
-                pending.spare = emptied;
-            }
+            pending.recycle(emptied);
         }
         drop(pending);
         drop(waker);
@@ -172,19 +181,26 @@ impl Timers {
         let (buckets, thread) = (mem::take(&mut pending.buckets), pending.thread.take());
         drop(pending);
         self.changed.notify_one();
-        buckets.into_values().for_each(wake_all);
+        buckets.into_values().for_each(|mut wakers| wake_all(wakers.drain()));
         thread
     }
 
     fn run(&self) {
-        let mut pending = self.pending.lock();
+        let (mut pending, mut waking) = (self.pending.lock(), Vec::new());
         while !pending.closed {
             let now = self.now();
             if let Some(due) = pending.buckets.first_entry().filter(|first| *first.key() <= now) {
-                let (bucket, wakers) = due.remove_entry();
+                let (bucket, mut wakers) = due.remove_entry();
                 self.fired_until.store(bucket.0, Relaxed);
-                MutexGuard::unlocked(&mut pending, || wake_all(wakers));
+                waking.extend(wakers.drain());
+                pending.recycle(wakers);
+                MutexGuard::unlocked(&mut pending, || wake_all(waking.drain(..)));
                 continue;
+            }
+            waking.shrink_to(SPARE_CAPACITY);
+            if self.retires && pending.buckets.is_empty() {
+                (pending.thread, pending.next_look) = (None, None);
+                return;
             }
             // A look that is still ahead is kept even if its timer is gone. Timeouts that are set and cancelled in a
             // loop then wake this thread once per timeout's length, and not once each.
@@ -211,14 +227,14 @@ impl Timers {
     /// Moves a simulated clock to the next timers and fires them. Says whether there were any.
     pub(crate) fn skip_ahead(&self) -> bool {
         let mut pending = self.pending.lock();
-        let Some((bucket, wakers)) = pending.buckets.pop_first() else { return false };
+        let Some((bucket, mut wakers)) = pending.buckets.pop_first() else { return false };
         self.fired_until.store(bucket.0, Relaxed);
         drop(pending);
-        wake_all(wakers);
+        wake_all(wakers.drain());
         true
     }
 }
 
-fn wake_all(wakers: Slab<Waker>) {
-    wakers.into_iter().for_each(|(_, waker)| contain(|| waker.wake()));
+fn wake_all(wakers: impl Iterator<Item = Waker>) {
+    wakers.for_each(|waker| contain(|| waker.wake()));
 }
