@@ -77,11 +77,17 @@ struct Limits {
 impl Budget {
     #[inline(always)]
     pub(crate) fn new(quota: &Quota) -> Self {
-        let mut budget = Self { quota: *quota, until_check: quota.first_check, limits: None };
-        if quota.first_check == 1 {
-            budget.limits();
-        }
+        let mut budget = Self { quota: *quota, until_check: 0, limits: None };
+        budget.renew(quota);
         budget
+    }
+
+    #[inline(always)]
+    pub(crate) fn renew(&mut self, quota: &Quota) {
+        (self.quota, self.until_check, self.limits) = (*quota, quota.first_check, None);
+        if quota.first_check == 1 {
+            self.limits();
+        }
     }
 
     /// Counts one message. The budget must not be spent.

@@ -32,6 +32,12 @@ impl ThreadId {
         })
     }
 
+    /// For a guess, where two threads may be taken for one.
+    #[inline]
+    pub(crate) fn short(self) -> u16 {
+        self.0.get() as u16
+    }
+
     /// Spreads threads over `count` shards.
     #[inline]
     pub(crate) fn shard(self, count: usize) -> usize {

@@ -41,7 +41,7 @@ impl<T: 'static> Actor<T> {
     ///
     /// The handler never runs on the caller's stack, so calls to two actors can run in parallel, and a
     /// [`timeout`](crate::timeout) fires during a slow one. Once it has room it runs, even if the reply is dropped.
-    #[inline]
+    #[inline(always)]
     pub fn call<R: Send + 'static>(&self, f: impl FnOnce(&mut T) -> R + Send + 'static) -> Reply<R> {
         self.call_with(f, Admission::Wait)
     }

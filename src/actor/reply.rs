@@ -32,7 +32,7 @@ struct Rare {
 }
 
 impl<R> Reply<R> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(receiver: Receiver<R>, target: &Cell, queued: Option<Queued>) -> Self {
         let rare = queued.map(|queued| Box::new(Rare { _queued: Some(queued), wait: None }));
         Self { rare, receiver, patience: Patience::unless_inside(target.system()), target: target.id(), polled: false }
@@ -79,7 +79,10 @@ impl<R> Future for Reply<R> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.receiver.try_take().map_or_else(|| self.wait(cx), Poll::Ready)
+        match self.receiver.try_take() {
+            Some(answer) => Poll::Ready(answer),
+            None => self.wait(cx),
+        }
     }
 }
 

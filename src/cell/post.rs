@@ -9,6 +9,7 @@ use crate::mailbox::room::{Position, Waiter};
 use crate::mailbox::state::Next;
 use crate::schedule::{Kind, Route, Unit, dispatch, resolve};
 use crate::sync::LockGuard;
+use crate::thread_bound::ThreadId;
 use crate::{Error, Job};
 
 /// What a letter does about a bounded mailbox.
@@ -58,6 +59,7 @@ impl Handle {
                 Unit::Turn(reader)
             }
             next => {
+                state.last_sender = ThreadId::current().short();
                 self.write(&mut state.inbox, letter, route);
                 drop(state);
                 let Next::Ticket(ticket) = next else { return Ok(None) };

@@ -26,6 +26,9 @@ use crate::thread_bound::ThreadId;
 use crate::unwind::contain;
 use crate::{Error, Job, Priority};
 
+/// A batch of this many is more than a few callers that wait for their answers.
+const FLOOD: u32 = 4;
+
 /// What the memory of the user's state holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -43,6 +46,8 @@ pub(super) enum Phase {
 /// The reader's side of an actor.
 pub(super) struct Desk {
     phase: Field<Phase>,
+    /// The last batch from the inbox was part of a flood from another thread.
+    flooded: Field<bool>,
     own: UnsafeCell<Queue<Reader>>,
     chores: OnceCell<Box<Chores>>,
 }
@@ -69,7 +74,7 @@ impl Desk {
             OnceCell::new()
         };
         let phase = Field::new(if made { Phase::Ready } else { Phase::Absent });
-        Self { phase, own: UnsafeCell::new(Queue::default()), chores }
+        Self { phase, flooded: Field::new(false), own: UnsafeCell::new(Queue::default()), chores }
     }
 }
 
@@ -152,6 +157,12 @@ impl Reader {
     #[inline(always)]
     pub(super) fn is_alerted(&self) -> bool {
         self.alert.load(Relaxed)
+    }
+
+    /// Whether more messages are likely to be on their way. It says so once for each batch.
+    #[inline(always)]
+    pub(super) fn take_flooded(&self) -> bool {
+        self.desk.flooded.get() && self.desk.flooded.take()
     }
 
     /// Whether this thread may touch the state.
@@ -242,6 +253,10 @@ impl Reader {
     pub(super) fn release(self) -> Released {
         let mut state = self.state.lock();
         let release = self.with_own(|own| state.release(own, self.progress(), self.is_alerted()));
+        if matches!(release, Release::More) {
+            let batch = state.accepted().wrapping_sub(self.progress());
+            self.desk.flooded.set(batch >= FLOOD && state.last_sender != ThreadId::current().short());
+        }
         drop(state);
         match release {
             Release::Idle => Released::Idle,

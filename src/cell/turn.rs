@@ -25,6 +25,11 @@ trait Turn {
     #[inline(always)]
     fn count_one(&mut self) {}
 
+    #[inline(always)]
+    fn release(&self, reader: Reader) -> Released {
+        reader.release()
+    }
+
     /// Whether a message with no preference belongs here.
     #[inline(always)]
     fn takes_plain_messages(&self, _: &Reader) -> bool {
@@ -43,6 +48,14 @@ struct OnPool<'a>(&'a Worker, &'a mut Budget);
 impl Turn for OnPool<'_> {
     fn here(&self, _: &Reader) -> ExecutorId {
         self.0.id()
+    }
+
+    #[inline(always)]
+    fn release(&self, reader: Reader) -> Released {
+        if reader.take_flooded() {
+            self.0.let_batch_grow();
+        }
+        reader.release()
     }
 
     #[inline(always)]
@@ -154,7 +167,7 @@ fn drain<T: Turn>(mut reader: Reader, mut turn: T) -> Option<Job> {
             Pause::Done if !T::SERIAL && reader.front_class().is_some() => {
                 return Some(reader.into_turn());
             }
-            Pause::Done => match reader.release() {
+            Pause::Done => match turn.release(reader) {
                 Released::Idle => return None,
                 Released::More(more) if turn.allows_another(&more) => {
                     reader = more;

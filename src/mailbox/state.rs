@@ -38,6 +38,8 @@ pub(crate) struct State<C, P> {
     flags: u8,
     /// The owner is waiting to restart.
     pub(crate) backs_off: bool,
+    /// Part of the id of the thread that last wrote to the inbox.
+    pub(crate) last_sender: u16,
     handles: u32,
     keeps: u32,
     /// The latest ticket whose job has run.
@@ -108,6 +110,7 @@ impl<C: 'static, P> State<C, P> {
             accepted: 0,
             flags,
             backs_off: false,
+            last_sender: 0,
             handles: 1,
             keeps: 0,
             due: 0,

@@ -18,7 +18,7 @@ const SURPLUS: usize = 4;
 /// Half of the victim's queue is taken, up to this.
 const LARGEST_STEAL: usize = 128;
 /// A stolen job must lead to this much work to pay for the cache lines that it moves.
-const WORTHWHILE_JOB: Duration = Duration::from_nanos(600);
+const WORTHWHILE_JOB: Duration = Duration::from_nanos(1000);
 /// The kernel's timer slack makes anything shorter pointless.
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 /// The longest that a job waits behind a worker that blocks. At this rate, watching costs under 1% of a core.
@@ -32,11 +32,18 @@ pub(super) struct Thief {
     seen: Box<[(u64, usize)]>,
     /// The victim to try first, so that thieves spread out.
     next_victim: usize,
-    /// When it last stole from a worker that was busy with its queue, and how many jobs.
-    to_judge: Option<(Instant, u32)>,
+    last_steal: Option<Steal>,
     /// Its last steal was poor, and it has not napped since.
     wary: bool,
     nap: Duration,
+}
+
+struct Steal {
+    at: Instant,
+    jobs: u32,
+    victim: usize,
+    /// The victim's job count and queue length just after.
+    left_at: (u64, usize),
 }
 
 pub(super) enum Sighting {
@@ -48,19 +55,24 @@ pub(super) enum Sighting {
     Still,
 }
 
+fn position(peer: &Peer) -> (u64, usize) {
+    (peer.jobs.get(), peer.stealer.len())
+}
+
 impl Thief {
     pub(super) fn new(index: usize, workers: usize) -> Self {
         let seen = vec![(0, 0); workers].into();
-        Self { index, seen, next_victim: index + 1, to_judge: None, wary: false, nap: SHORTEST_NAP }
+        Self { index, seen, next_victim: index + 1, last_steal: None, wary: false, nap: SHORTEST_NAP }
     }
 
     /// The worker has run out of jobs.
-    pub(super) fn judge_last_steal(&mut self, now: Instant) {
-        if let Some((stolen_at, count)) = self.to_judge.take() {
-            self.wary = now - stolen_at < WORTHWHILE_JOB * count;
-            if !self.wary {
-                self.nap = SHORTEST_NAP;
-            }
+    pub(super) fn judge_last_steal(&mut self, pool: &Pool, now: Instant) {
+        let Some(steal) = self.last_steal.take() else { return };
+        if now - steal.at >= WORTHWHILE_JOB * steal.jobs {
+            self.nap = SHORTEST_NAP.max(self.nap / 2);
+        } else {
+            // A victim that neither takes jobs nor adds any loses nothing, however small they are.
+            self.wary = position(&pool.peers[steal.victim]) != steal.left_at;
         }
     }
 
@@ -71,7 +83,7 @@ impl Thief {
         }
         let (mut moved, mut queued) = (false, false);
         for (victim, peer) in self.victims(pool) {
-            let now = (peer.jobs.get(), peer.stealer.len());
+            let now = position(peer);
             moved |= now.0 != self.seen[victim].0;
             queued |= now.1 > 0;
             self.seen[victim] = now;
@@ -91,12 +103,8 @@ impl Thief {
             if (stuck || len_now >= SURPLUS)
                 && let Some(job) = peer.stealer.steal_batch_with_limit_and_pop(own, LARGEST_STEAL).success()
             {
-                // A victim that neither takes jobs nor adds any loses nothing, however small they are.
-                let frozen = stuck && len_now == len;
-                self.to_judge = (!frozen).then(|| (Instant::now(), own.len() as u32 + 1));
-                if frozen {
-                    self.nap = SHORTEST_NAP;
-                }
+                let jobs = own.len() as u32 + 1;
+                self.last_steal = Some(Steal { at: Instant::now(), jobs, victim, left_at: position(peer) });
                 self.next_victim = victim;
                 return Sighting::Stolen(job);
             }

@@ -3,14 +3,14 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::thief::{Sighting, Thief};
 use super::{Deque, Peer, Pool};
 use crate::cell::{Beacon, Reader, turn};
 use crate::quota::Budget;
-use crate::schedule::{ExecutorId, Kind, Slot, Unit, context, redispatch};
-use crate::sync::Spin;
+use crate::schedule::{ExecutorId, Kind, PoolWork, Slot, context, redispatch};
+use crate::sync::{Spin, spin_until};
 use crate::system::{Core, SpareRefs};
 use crate::unwind::contain;
 use crate::{Job, Priority};
@@ -19,6 +19,8 @@ use crate::{Job, Priority};
 const LARGEST_BATCH: usize = 32;
 /// The most outside jobs that go before a mailbox that was queued again. A flood from outside cannot starve it.
 const MOST_OWED: usize = 64;
+/// Some hundred sends. Each batch costs the sender a few cache misses, which is then small beside them.
+const BATCH_WAIT: Duration = Duration::from_micros(4);
 /// How often in a row a waiting job of each priority may be passed over for a higher one.
 const MOST_PASSES: [u32; 2] = [32, 12];
 
@@ -71,6 +73,14 @@ impl Worker {
         self.slot.holds_tail()
     }
 
+    /// Waits a moment, if it has nothing else to do, so that a sender on another core can fill an inbox in peace.
+    #[inline(never)]
+    pub(crate) fn let_batch_grow(&self) {
+        if self.deque.is_empty() && self.slot.is_empty() {
+            spin_until(Instant::now(), BATCH_WAIT, || !self.pool.lobby.is_empty());
+        }
+    }
+
     /// Whether the running job is the pool's own, and exactly one other waits behind it.
     #[inline]
     pub(crate) fn has_one_job_next(&self) -> bool {
@@ -87,7 +97,7 @@ impl Worker {
     }
 
     /// Puts a job where any worker can take it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn queue(&self, job: Job) {
         if !job.has_normal_priority() {
             return self.pool.share(job);
@@ -111,6 +121,7 @@ impl Worker {
 
     fn work(&self) {
         let (mut thief, mut spin) = (Thief::new(self.index, self.pool.peers.len()), Spin::new());
+        let mut budget = Budget::new(&self.system().quota);
         self.peer().busy.store(true, Relaxed);
         // Jobs contain their own panics. This is for the last resort, and costs nothing outside the inner loop.
         while !self.system().is_closed() {
@@ -118,7 +129,7 @@ impl Worker {
                 while !self.system().is_closed()
                     && let Some(job) = self.next_job().or_else(|| self.search(&mut thief, &mut spin))
                 {
-                    self.run_job(job);
+                    self.run_job(job, &mut budget);
                 }
             });
         }
@@ -129,34 +140,33 @@ impl Worker {
     }
 
     #[inline(always)]
-    fn run_job(&self, job: Job) {
-        let (system, peer) = (self.system(), self.peer());
-        peer.jobs.increment();
-        let mut budget;
-        let mut mailbox = match job.into_native_unit() {
-            Ok(Unit::Turn(reader)) => {
-                budget = Budget::new(reader.quota());
+    fn run_job(&self, job: Job, budget: &mut Budget) {
+        self.peer().jobs.increment();
+        let mut mailbox = match job.into_pool_work() {
+            PoolWork::Turn(reader) => {
+                budget.renew(reader.quota());
                 Some(reader)
             }
-            other => {
-                budget = Budget::new(&system.quota);
-                match other {
-                    Ok(Unit::Poll(task)) => _ = task.run(),
-                    Ok(_) => unreachable!("tickets and lanes name their executors"),
-                    Err(foreign) => foreign.run_synchronously(),
-                }
-                if self.slot.holds_tail() {
-                    budget.spend();
-                }
-                self.take_held(&mut budget)
-            }
+            PoolWork::Poll(task) => self.run_as_one_message(budget, || _ = task.run()),
+            PoolWork::Foreign(job) => self.run_as_one_message(budget, || job.run_synchronously()),
         };
         while let Some(reader) = mailbox {
-            if let Some(rest) = turn::run_on_pool(reader, self, &mut budget) {
+            if let Some(rest) = turn::run_on_pool(reader, self, budget) {
                 self.queue_last(rest);
             }
-            mailbox = self.take_held(&mut budget);
+            mailbox = self.take_held(budget);
         }
+    }
+
+    /// Gives what `take_held` gives.
+    #[inline(always)]
+    fn run_as_one_message(&self, budget: &mut Budget, run: impl FnOnce()) -> Option<Reader> {
+        budget.renew(&self.system().quota);
+        run();
+        if self.slot.holds_tail() {
+            budget.spend();
+        }
+        self.take_held(budget)
     }
 
     /// The held mailbox, if it runs here and now, with `budget` set for it. Otherwise it is queued.
@@ -176,7 +186,7 @@ impl Worker {
             budget.narrow(reader.quota());
         } else {
             peer.lazy_handoffs.increment();
-            *budget = Budget::new(reader.quota());
+            budget.renew(reader.quota());
         }
         Some(reader)
     }
@@ -227,8 +237,8 @@ impl Worker {
         let idle_since = Instant::now();
         peer.busy.store(false, Relaxed);
         pool.lobby.start_searching();
-        thief.judge_last_steal(idle_since);
-        let mut spin_until = idle_since + spin.window();
+        thief.judge_last_steal(pool, idle_since);
+        let mut spin_end = idle_since + spin.window();
         let job = loop {
             if self.system().is_closed() {
                 return None;
@@ -241,11 +251,11 @@ impl Worker {
                     peer.steals.increment();
                     break job;
                 }
-                Sighting::Still | Sighting::Moving if Instant::now() < spin_until => Thief::pause(pool, idle_since),
+                Sighting::Still | Sighting::Moving if Instant::now() < spin_end => Thief::pause(pool, idle_since),
                 last => {
                     let watch = thief.watch(&last);
                     pool.lobby.rest(self.index, watch, || thief.sees_queue_of(pool, watch.ring_at));
-                    spin_until = idle_since;
+                    spin_end = idle_since;
                 }
             }
         };

@@ -16,12 +16,15 @@ pub(crate) fn dispatch(system: &Core, target: Target<'_>, job: Job, kind: Kind) 
 }
 
 /// Dispatches a job for a caller that has no other hold on its actor or task.
-#[inline]
+#[inline(always)]
 pub(crate) fn redispatch(job: Job) {
-    context::current().worker.with(|worker| match worker {
-        Some(worker) if job.is_for_pool_of(worker.system()) => worker.queue(job),
-        _ => job.with_own_target(|system, target, job| dispatch(system, target, job, Kind::Common)),
-    });
+    context::current().worker.with(
+        #[inline(always)]
+        |worker| match worker {
+            Some(worker) if job.is_for_pool_of(worker.system()) => worker.queue(job),
+            _ => job.with_own_target(|system, target, job| dispatch(system, target, job, Kind::Common)),
+        },
+    );
 }
 
 fn enqueue(system: &Core, target: Target<'_>, job: Job) {

@@ -1,7 +1,7 @@
 //! What executors run.
 //!
 //! A [`Job`] is a [`Unit`] packed into a pointer and a tag, so that it travels in two registers. The job owns the unit,
-//! and only `new` and `unpack` look at the pointer.
+//! and the tag says which kind of pointer it has.
 #![allow(unsafe_code)]
 
 use std::fmt;
@@ -28,6 +28,11 @@ pub struct Job {
     tag: u64,
 }
 
+const VARIANT: u64 = 0xff;
+const TURN: u64 = 0;
+const TICKET: u64 = 1;
+const POLL: u64 = 2;
+const LANE: u64 = 3;
 /// The system counts this job as unfinished. Jobs for its own pool are not counted, as it can see those.
 const COUNTED: u64 = 1 << 16;
 
@@ -41,6 +46,13 @@ pub(crate) enum Unit {
     Lane(Arc<Lane>),
 }
 
+pub(crate) enum PoolWork {
+    Turn(Reader),
+    Poll(Runnable),
+    /// It came through the pool's `enqueue`, and needs its own executor's hook.
+    Foreign(Job),
+}
+
 // SAFETY: every unit may move between threads: an actor's state is guarded, and so is a local task's future.
 unsafe impl Send for Job {}
 // SAFETY: the public methods on `&Job` read only the tag.
@@ -50,10 +62,12 @@ impl Job {
     #[inline(always)]
     pub(crate) fn new(unit: Unit, priority: Priority) -> Self {
         let (pointer, tag) = match unit {
-            Unit::Turn(reader) => (reader.into_raw(), 0),
-            Unit::Ticket(keep, ticket) => (keep.into_raw(), 1 | u64::from(ticket) << 32),
-            Unit::Poll(runnable) => (runnable.into_raw(), 2),
-            Unit::Lane(lane) => (NonNull::new(Arc::into_raw(lane).cast_mut()).expect("an `Arc` is not null").cast(), 3),
+            Unit::Turn(reader) => (reader.into_raw(), TURN),
+            Unit::Ticket(keep, ticket) => (keep.into_raw(), TICKET | u64::from(ticket) << 32),
+            Unit::Poll(runnable) => (runnable.into_raw(), POLL),
+            Unit::Lane(lane) => {
+                (NonNull::new(Arc::into_raw(lane).cast_mut()).expect("an `Arc` is not null").cast(), LANE)
+            }
         };
         Self { pointer, tag: tag | (priority as u64) << 8 }
     }
@@ -63,17 +77,17 @@ impl Job {
     fn unpack(&self) -> ManuallyDrop<Unit> {
         // SAFETY: `new` got the pointer from this variant's `into_raw`.
         ManuallyDrop::new(unsafe {
-            match self.tag as u8 {
-                0 => Unit::Turn(Reader::from_raw(self.pointer)),
-                1 => Unit::Ticket(Keep::from_raw(self.pointer), (self.tag >> 32) as u32),
-                2 => Unit::Poll(Runnable::from_raw(self.pointer)),
+            match self.tag & VARIANT {
+                TURN => Unit::Turn(Reader::from_raw(self.pointer)),
+                TICKET => Unit::Ticket(Keep::from_raw(self.pointer), (self.tag >> 32) as u32),
+                POLL => Unit::Poll(Runnable::from_raw(self.pointer)),
                 _ => Unit::Lane(Arc::from_raw(self.pointer.cast().as_ptr())),
             }
         })
     }
 
     #[inline(always)]
-    pub(crate) fn into_unit(self) -> Unit {
+    fn into_unit(self) -> Unit {
         ManuallyDrop::into_inner(ManuallyDrop::new(self).unpack())
     }
 
@@ -93,9 +107,11 @@ impl Job {
     /// It never panics, and leaves the thread's context as it found it.
     pub fn run_synchronously(self) {
         let counted = self.tag & COUNTED != 0;
-        if let Unit::Ticket(..) = &*self.unpack() {
+        if self.tag & VARIANT == TICKET {
             // The keep outlasts the turn, and holds the system and the executor with no further counting.
-            let Unit::Ticket(keep, ticket) = self.into_unit() else { unreachable!() };
+            let job = ManuallyDrop::new(self);
+            // SAFETY: `new` got the pointer from a keep.
+            let (keep, ticket) = (unsafe { Keep::from_raw(job.pointer) }, (job.tag >> 32) as u32);
             let ran = run_hooked(keep.system(), keep.target(), |_| turn::run_ticket(&keep, ticket));
             if !ran {
                 turn::abandon_ticket(&keep);
@@ -121,15 +137,20 @@ impl Job {
     /// If the job is no turn.
     #[inline(always)]
     pub(crate) fn into_reader(self) -> Reader {
-        assert!(self.tag as u8 == 0);
+        assert!(self.tag & VARIANT == TURN);
         // SAFETY: `new` got the pointer from a reader.
         unsafe { Reader::from_raw(ManuallyDrop::new(self).pointer) }
     }
 
-    /// For a job from a pool's queue. One that came through `enqueue`, and so needs its hook, is given back.
+    /// For a job from a pool's queue.
     #[inline(always)]
-    pub(crate) fn into_native_unit(self) -> Result<Unit, Self> {
-        if self.tag & COUNTED == 0 { Ok(self.into_unit()) } else { Err(self) }
+    pub(crate) fn into_pool_work(self) -> PoolWork {
+        match self.tag & (COUNTED | VARIANT) {
+            TURN => PoolWork::Turn(self.into_reader()),
+            // SAFETY: `new` got the pointer from a runnable.
+            POLL => PoolWork::Poll(unsafe { Runnable::from_raw(ManuallyDrop::new(self).pointer) }),
+            _ => PoolWork::Foreign(self),
+        }
     }
 
     /// Whether the job resolves to the global executor of `system`.

@@ -45,8 +45,13 @@ impl Slot {
     }
 
     #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.kind.get() == Kind::Common
+    }
+
+    #[inline]
     pub(crate) fn take(&self) -> Option<(Job, Kind)> {
-        if self.kind.get() == Kind::Common {
+        if self.is_empty() {
             return None;
         }
         Some((self.held.take()?, self.kind.replace(Kind::Common)))

@@ -48,7 +48,7 @@ impl<T> Lock<T> {
 
 #[inline]
 fn try_lock(locked: &AtomicBool) -> bool {
-    locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()
+    !locked.swap(true, Acquire)
 }
 
 #[cold]

@@ -1,5 +1,6 @@
 //! What a task knows about itself, and how a wake turns into a job.
 
+use std::num::NonZero;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
@@ -18,10 +19,9 @@ pub(crate) type Runnable = async_task::Runnable<Meta>;
 const CANCELLED: u64 = 1 << 0;
 /// Its executor dropped its job.
 const ABANDONED: u64 = 1 << 1;
-/// The bits above this one hold its registration. As they share a word with `CANCELLED`, either the canceller sees
+/// The bits above these hold its registration. As they share a word with `CANCELLED`, either the canceller sees
 /// where to wake the task, or the task sees that it is cancelled.
-const REGISTERED: u64 = 1 << 2;
-const FLAG_BITS: u32 = 3;
+const FLAG_BITS: u32 = 2;
 
 pub(crate) struct Meta {
     system: SystemRef,
@@ -101,7 +101,7 @@ impl Meta {
     }
 
     pub(super) fn set_registration(&self, registration: Registration) {
-        self.status.fetch_or((registration.0 as u64) << FLAG_BITS | REGISTERED, AcqRel);
+        self.status.fetch_or((registration.0.get() as u64) << FLAG_BITS, AcqRel);
     }
 
     /// Why the task ended with no output.
@@ -131,11 +131,11 @@ impl Drop for Meta {
 
 #[inline]
 fn registration_in(status: u64) -> Option<Registration> {
-    (status & REGISTERED != 0).then_some(Registration((status >> FLAG_BITS) as usize))
+    NonZero::new((status >> FLAG_BITS) as usize).map(Registration)
 }
 
 /// Called when the task is spawned, and when it is woken.
-#[inline]
+#[inline(never)]
 pub(super) fn schedule(runnable: Runnable) {
     match runnable.metadata().actor() {
         None => schedule_poll(runnable),
@@ -143,7 +143,7 @@ pub(super) fn schedule(runnable: Runnable) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn schedule_poll(runnable: Runnable) {
     let priority = Route::priority(runnable.metadata().route.as_ref());
     redispatch(Job::new(Unit::Poll(runnable), priority));

@@ -3,6 +3,7 @@
 //! Both sides use the same order: a task lists itself and then checks the flag, and a canceller sets the flag and then
 //! reads the list. The list's lock makes sure that one of them sees the other.
 
+use std::num::NonZero;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,7 +19,7 @@ use crate::thread_bound::ThreadId;
 use crate::unwind::contain;
 
 /// Enough that workers seldom share one.
-const SHARDS: usize = if cfg!(onstage_loom) { 1 } else { 32 };
+const SHARDS: usize = if cfg!(onstage_loom) { 2 } else { 32 };
 
 /// Who is waiting.
 #[derive(Clone)]
@@ -42,7 +43,18 @@ impl fmt::Display for Pending {
 
 /// A key and a shard.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Registration(pub(super) usize);
+pub(crate) struct Registration(pub(super) NonZero<usize>);
+
+impl Registration {
+    fn new(shard: usize, key: usize) -> Self {
+        Self(NonZero::<usize>::MIN.saturating_add(key * SHARDS + shard))
+    }
+
+    fn shard_and_key(self) -> (usize, usize) {
+        let both = self.0.get() - 1;
+        (both % SHARDS, both / SHARDS)
+    }
+}
 
 /// All of a system's waiting tasks and async methods. The wakers are the library's own, so they may be cloned under
 /// the locks.
@@ -57,17 +69,19 @@ impl Registry {
 
     pub(crate) fn register(&self, waker: &Waker, who: Pending) -> Registration {
         let (shard, waker) = (ThreadId::current().shard(SHARDS), waker.clone());
-        Registration(self.0[shard].lock().insert((waker, who)) * SHARDS + shard)
+        Registration::new(shard, self.0[shard].lock().insert((waker, who)))
     }
 
-    pub(crate) fn unregister(&self, Registration(key): Registration) {
-        let entry = self.0[key % SHARDS].lock().remove(key / SHARDS);
+    pub(crate) fn unregister(&self, registration: Registration) {
+        let (shard, key) = registration.shard_and_key();
+        let entry = self.0[shard].lock().remove(key);
         drop(entry);
     }
 
     /// The place may have gone to another task, which is then polled once for nothing.
-    pub(super) fn wake(&self, Registration(key): Registration) {
-        let waker = self.0[key % SHARDS].lock().get_mut(key / SHARDS).map(|(waker, _)| waker.clone());
+    pub(super) fn wake(&self, registration: Registration) {
+        let (shard, key) = registration.shard_and_key();
+        let waker = self.0[shard].lock().get_mut(key).map(|(waker, _)| waker.clone());
         waker.into_iter().for_each(Waker::wake);
     }
 
@@ -83,7 +97,7 @@ impl Registry {
         let mut sample = Vec::new();
         for (index, shard) in self.0.iter().enumerate() {
             let shard = shard.lock();
-            let others = shard.iter().filter(|(key, _)| Some(Registration(key * SHARDS + index)) != except);
+            let others = shard.iter().filter(|(key, _)| Some(Registration::new(index, *key)) != except);
             let waiting = others.map(|(_, (_, who))| who).filter(|who| !matches!(who, Pending::Timer));
             sample.extend(waiting.take(most - sample.len()).cloned());
         }
