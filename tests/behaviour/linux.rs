@@ -34,10 +34,11 @@ fn an_idle_system_wakes_no_thread_and_uses_no_cpu() {
             wait(idle.send_after(MILLISECOND, |_| ()));
             (idle, spawn(sleep(HOUR)))
         });
+        // Four workers, the executor's thread and the timer's. Each gets its name only once it has run.
+        eventually(|| library_threads().len() == 6);
         // Threads take a moment to settle. One that polls never does.
         eventually(|| {
             let before = library_threads();
-            assert!(before.len() >= 6, "{before:?}");
             thread::sleep(300 * MILLISECOND);
             library_threads() == before
         });
