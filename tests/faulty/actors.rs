@@ -94,6 +94,8 @@ impl Trial {
         let record = &self.record;
         if self.onset != Onset::BeforeTheActorExists {
             block_on(actor.call(|_| ())).unwrap();
+            // The job that answered could go on to serve all the traffic. This one runs only once it has ended.
+            Actor::on(self.executor.clone(), ()).call_blocking(|_| ()).unwrap();
         }
         if self.onset != Onset::InsideAJob {
             self.executor.arm();

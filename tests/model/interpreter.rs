@@ -202,24 +202,22 @@ impl<'a> Script<'a> {
 
     async fn reserve(&mut self, step: Step, waits: bool, then: PermitUse) {
         let (actor, ledger) = (&self.cast.actors[step.actor], &self.cast.observer.ledger);
+        let message = self.message(step);
+        let id = message.id;
         let permit = if waits { actor.reserve().await } else { actor.try_reserve() };
-        match (permit, then) {
-            (Ok(_), PermitUse::Drop) => {}
-            (Ok(permit), PermitUse::Send) => {
-                let message = self.message(step);
-                let id = message.id;
-                let sent = permit.send(|state| _ = message.handle(state));
-                ledger.conclude(id, Outcome::of_send(sent).with_room());
-            }
+        let outcome = match (permit, then) {
+            (Err(error), _) if waits => Outcome::Failed(error.kind()),
+            (Err(error), _) => Outcome::of_send(Err(error)),
+            (Ok(_), PermitUse::Drop) => Outcome::Withheld,
+            (Ok(permit), PermitUse::Send) => match permit.send(|state| _ = message.handle(state)) {
+                Ok(()) => Outcome::Accepted,
+                Err(error) => Outcome::Failed(error.kind()),
+            },
             (Ok(permit), PermitUse::Call(fate)) => {
-                let message = self.message(step);
-                self.follow(message.id, Box::pin(permit.call(|state| message.handle(state))), fate).await;
+                return self.follow(id, Box::pin(permit.call(|state| message.handle(state))), fate).await;
             }
-            (Err(error), _) => {
-                let outcome = Outcome::of_send(Err(error));
-                ledger.conclude(self.message(step).id, if waits { outcome.with_room() } else { outcome });
-            }
-        }
+        };
+        ledger.conclude(id, outcome);
     }
 
     async fn follow(&mut self, id: MessageId, mut answer: Answer<'a>, fate: Fate) {

@@ -29,6 +29,8 @@ pub enum Outcome {
     Failed(ErrorKind),
     /// The call's future was dropped before it was ready.
     Abandoned,
+    /// The sender got a permit and dropped it.
+    Withheld,
 }
 
 impl Outcome {
@@ -42,11 +44,6 @@ impl Outcome {
 
     pub fn of_call(result: Result<MessageId, Error>) -> Self {
         result.map_or_else(|error| Outcome::Failed(error.kind()), Outcome::Replied)
-    }
-
-    /// For a sender that waited for room, to whom `Full` is a failure like any other.
-    pub fn with_room(self) -> Self {
-        if self == Outcome::NoRoom { Outcome::Failed(ErrorKind::Full) } else { self }
     }
 }
 
@@ -103,7 +100,7 @@ impl Life {
         match (attempt.outcome.expect("every attempt has an outcome"), attempt.progress) {
             (Failed(Stopped), Unhandled) => self.may_refuse(),
             _ if attempt.too_late => false,
-            (Accepted | Abandoned, Finished) => true,
+            (Accepted | Abandoned, Finished) | (Withheld, Unhandled) => true,
             (Replied(reply), Finished) => reply == id && !attempt.panics,
             (Failed(Panicked), Finished) => attempt.panics,
             (Failed(Stopped | Cancelled) | Abandoned, Begun) => self.killed,
