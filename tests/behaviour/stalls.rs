@@ -36,6 +36,19 @@ fn a_handler_that_blocks_a_worker_is_reported_once_by_name_with_advice() {
 }
 
 #[test]
+fn a_stall_in_a_workers_very_first_job_is_reported() {
+    fn stall_a_new_system() {
+        with_stall_reports(MILLISECOND, |reports| {
+            let release = occupy(&Actor::new(()));
+            reports.wait_for(1);
+            release.open();
+        });
+    }
+    // The job has to come before the new worker first looks for one, which takes a crowded machine and many tries.
+    thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(|| (0..50).for_each(|_| stall_a_new_system()))));
+}
+
+#[test]
 fn a_task_that_blocks_a_worker_is_reported_by_name() {
     with_stall_reports(THRESHOLD, |reports| {
         let release = Gate::new();
