@@ -104,6 +104,11 @@ impl Budget {
         self.until_check == 0
     }
 
+    /// How many messages may follow the next one before anything needs checking.
+    pub(crate) fn slack(&self) -> u32 {
+        self.until_check.saturating_sub(1)
+    }
+
     /// Keeps what is left within `quota` too.
     #[inline(always)]
     pub(crate) fn narrow(&mut self, quota: &Quota) {

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Wake, Waker};
 
-use super::Handle;
 use super::header::{Link, State};
+use super::{Handle, Reader};
 use crate::roster::Roster;
 use crate::sync::Lock;
 use crate::task::Scope;
@@ -153,6 +153,9 @@ impl Wake for Extras {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
+        if Reader::wake_from_within(self.id) {
+            return;
+        }
         let duty = self.link.lock().as_ref().map(|Link(cell)| cell.duty(cell.state.lock().wake()));
         if let Some(duty) = duty {
             duty.perform();

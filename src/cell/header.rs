@@ -1,7 +1,7 @@
 //! The allocation behind an actor, and the two counted rights to it.
 //!
-//! Anyone with a right may read the header and lock `state`. Only the [`Reader`] may touch `desk` and the user's state,
-//! which follows the header. The memory is freed by whoever gets `Next::Free`.
+//! Anyone with a right may read the header and lock `state`. Only the [`Reader`] may touch `notes`, `desk` and the
+//! user's state, which follows the header. The memory is freed by whoever gets `Next::Free`.
 #![allow(unsafe_code)]
 
 use std::any::{TypeId, type_name};
@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use super::extras::Label;
-use super::reader::Desk;
+use super::reader::{Desk, Notes};
 use super::{ActorId, Extras, Maker, Place, Reader, beacon};
 use crate::mailbox::room::{Freed, Room};
 use crate::mailbox::state::{self, Next};
@@ -36,8 +36,9 @@ pub(crate) struct Header {
     /// The state may be `!Send`.
     pub(super) local: bool,
     pub(super) bounded: bool,
-    /// The reader must stop and see to something: a kill, a failure, an async method, or state to make.
-    pub(super) alert: AtomicBool,
+    /// A copy of the locked flag, for the reader to check between messages.
+    pub(super) killed: AtomicBool,
+    pub(super) notes: Notes,
     /// How many messages have been started. It wraps, and only the reader writes it.
     pub(super) started: AtomicU32,
     pub(super) freed: Freed,
@@ -268,7 +269,8 @@ impl Handle {
             extras: OnceLock::new(),
             local,
             bounded: capacity.is_some(),
-            alert: AtomicBool::new(state.is_none()),
+            killed: AtomicBool::new(false),
+            notes: Notes::new(state.is_some()),
             started: AtomicU32::new(0),
             freed: Freed::new(),
             desk: Desk::new(state.is_some(), local, maker),
@@ -342,6 +344,14 @@ impl Deref for Handle {
 pub(crate) struct Keep(pub(super) Cell);
 
 impl Keep {
+    /// Gives up `count` other keeps at once.
+    ///
+    /// # Safety
+    /// The caller has forgotten that many, of this actor.
+    pub(crate) unsafe fn release_others(&self, count: u32) {
+        self.state.lock().drop_spare_keeps(count);
+    }
+
     #[inline(always)]
     pub(crate) fn into_raw(self) -> NonNull<()> {
         ManuallyDrop::new(self).0.0.cast()

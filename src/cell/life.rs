@@ -31,8 +31,8 @@ impl Cell {
     /// With no `failure`, the exit is `Killed`.
     pub(crate) fn kill(&self, failure: Option<&Error>) {
         self.shut(|state| {
-            // Raised under the lock, where the reader also lowers it.
-            self.alert.store(true, Relaxed);
+            // Under the lock, so that a reader which lets go after this sees it.
+            self.killed.store(true, Relaxed);
             state.kill(failure)
         });
     }
@@ -100,7 +100,6 @@ impl Reader {
         chores.restart_after.set(maker.as_mut().and_then(|maker| maker.restart_after(self.system().timers.now())));
         chores.maker.set(maker);
         if chores.restart_after.get().is_some() {
-            self.alert.store(true, Relaxed);
             self.cancel_tasks();
         } else {
             self.kill(Some(cause));
@@ -157,8 +156,8 @@ impl Reader {
     pub(super) fn end(self) {
         context::current().apart(self.system(), || {
             self.cancel_tasks();
-            // Without an alert there was no kill, and so nothing is left.
-            if self.is_alerted() {
+            // Otherwise the mailbox is empty.
+            if self.is_killed() {
                 self.abort_method(|| self.refusal());
                 self.refuse_all(self.with_own(mem::take));
                 let inbox = mem::take(&mut self.state.lock().inbox);

@@ -22,7 +22,7 @@ use crate::task::{Pending, Registration};
 use crate::time::{Sleep, sleep};
 use crate::trace::Span;
 use crate::unwind::{catch, contain, discard};
-use crate::{Error, Job};
+use crate::{ActorId, Error, Job};
 
 /// Lets `call_async` require a `Send` future from an async closure on stable Rust.
 #[doc(hidden)]
@@ -151,10 +151,7 @@ impl Reader {
             return discard(suspension);
         }
         suspension.span = Span::current();
-        suspension.registration =
-            Some(self.system().tasks.register(self.waker(), Pending::Method(self.extras().clone())));
         self.chores().suspension.replace(Some(suspension));
-        self.alert.store(true, Relaxed);
     }
 
     fn waker(&self) -> &Waker {
@@ -163,6 +160,7 @@ impl Reader {
 
     fn poll(&self, suspension: &mut Suspension) -> Poll<()> {
         let Suspension { method, route, span, registration, .. } = suspension;
+        self.chores().yielded.set(false);
         let poll = || method.as_mut().poll(self, &mut Context::from_waker(self.waker()));
         context::current().polling(route.as_ref(), *registration, || span.in_scope(poll))
     }
@@ -181,8 +179,25 @@ impl Reader {
 
     /// Gives back a job if the method must be polled again, and otherwise leaves the actor to its waker.
     pub(super) fn suspend(self) -> Option<Job> {
-        let waits = self.state.lock().suspend();
+        let waits = !self.chores().yielded.take() && self.register() && self.state.lock().suspend();
         (!waits).then(|| self.into_turn())
+    }
+
+    /// Lets a shutdown wake the method, and says whether that is in time.
+    fn register(&self) -> bool {
+        let register = || self.system().tasks.register(self.waker(), Pending::Method(self.extras().clone()));
+        if let Some(suspension) = &mut *self.chores().suspension.borrow_mut() {
+            suspension.registration.get_or_insert_with(register);
+        }
+        !self.system().is_closed()
+    }
+
+    /// Takes a wake of this actor's method, if the reader is the code that is running here.
+    #[inline]
+    pub(super) fn wake_from_within(actor: ActorId) -> bool {
+        context::current().actors.top(|top| {
+            top.filter(|reader| reader.id() == actor).inspect(|reader| reader.chores().yielded.set(true)).is_some()
+        })
     }
 
     /// Cancels the method that has the actor, if there is one.

@@ -45,11 +45,22 @@ pub(super) enum Phase {
 
 /// The reader's side of an actor.
 pub(super) struct Desk {
+    own: UnsafeCell<Queue<Reader>>,
+    chores: OnceCell<Box<Chores>>,
+}
+
+/// The small part of the reader's side, which fills a gap in the header.
+pub(super) struct Notes {
     phase: Field<Phase>,
     /// The last batch from the inbox was part of a flood from another thread.
     flooded: Field<bool>,
-    own: UnsafeCell<Queue<Reader>>,
-    chores: OnceCell<Box<Chores>>,
+}
+
+impl Notes {
+    #[inline]
+    pub(super) fn new(made: bool) -> Self {
+        Self { phase: Field::new(if made { Phase::Ready } else { Phase::Absent }), flooded: Field::new(false) }
+    }
 }
 
 /// The part of the reader's side that few actors need.
@@ -62,6 +73,8 @@ pub(super) struct Chores {
     pub(super) restart_after: Field<Option<Duration>>,
     pub(super) suspension: RefCell<Option<Suspension>>,
     pub(super) waker: OnceCell<Waker>,
+    /// The method woke itself during its poll.
+    pub(super) yielded: Field<bool>,
 }
 
 impl Desk {
@@ -73,8 +86,7 @@ impl Desk {
         } else {
             OnceCell::new()
         };
-        let phase = Field::new(if made { Phase::Ready } else { Phase::Absent });
-        Self { phase, flooded: Field::new(false), own: UnsafeCell::new(Queue::default()), chores }
+        Self { own: UnsafeCell::new(Queue::default()), chores }
     }
 }
 
@@ -131,12 +143,12 @@ impl Reader {
 
     #[inline(always)]
     pub(super) fn phase(&self) -> Phase {
-        self.desk.phase.get()
+        self.notes.phase.get()
     }
 
     #[inline(always)]
     pub(super) fn set_phase(&self, phase: Phase) {
-        self.desk.phase.set(phase);
+        self.notes.phase.set(phase);
     }
 
     pub(super) fn chores(&self) -> &Chores {
@@ -155,14 +167,20 @@ impl Reader {
     }
 
     #[inline(always)]
-    pub(super) fn is_alerted(&self) -> bool {
-        self.alert.load(Relaxed)
+    pub(super) fn is_killed(&self) -> bool {
+        self.killed.load(Relaxed)
+    }
+
+    /// Whether there is something to see to before the next message: a kill, a failure, a method, or state to make.
+    #[inline(always)]
+    pub(super) fn needs_attention(&self) -> bool {
+        self.phase() != Phase::Ready || self.is_killed()
     }
 
     /// Whether more messages are likely to be on their way. It says so once for each batch.
     #[inline(always)]
     pub(super) fn take_flooded(&self) -> bool {
-        self.desk.flooded.get() && self.desk.flooded.take()
+        self.notes.flooded.get() && self.notes.flooded.take()
     }
 
     /// Whether this thread may touch the state.
@@ -218,7 +236,7 @@ impl Reader {
         }
         if self.bounded && class == Class::Message && self.freed.free_one() {
             // That runs wakers, which must not get at the state ahead of this message.
-            let phase = self.desk.phase.replace(Phase::Borrowed);
+            let phase = self.notes.phase.replace(Phase::Borrowed);
             self.admit_waiters();
             self.set_phase(phase);
         }
@@ -242,7 +260,7 @@ impl Reader {
 
     /// Drops the state, or leaks it if it is local and this is not its thread.
     pub(super) fn drop_state(&self) {
-        let phase = self.desk.phase.replace(Phase::Absent);
+        let phase = self.notes.phase.replace(Phase::Absent);
         if matches!(phase, Phase::Ready | Phase::Broken) && self.is_at_home() {
             // SAFETY: the state is live and not borrowed, this thread may touch it, and the phase says that it is gone.
             contain(|| unsafe { (self.vtable.drop_state)(self) });
@@ -252,10 +270,10 @@ impl Reader {
     #[inline(always)]
     pub(super) fn release(self) -> Released {
         let mut state = self.state.lock();
-        let release = self.with_own(|own| state.release(own, self.progress(), self.is_alerted()));
+        let release = self.with_own(|own| state.release(own, self.progress(), self.needs_attention()));
         if matches!(release, Release::More) {
             let batch = state.accepted().wrapping_sub(self.progress());
-            self.desk.flooded.set(batch >= FLOOD && state.last_sender != ThreadId::current().short());
+            self.notes.flooded.set(batch >= FLOOD && state.last_sender != ThreadId::current().short());
         }
         drop(state);
         match release {

@@ -1,6 +1,5 @@
 //! One run of a mailbox.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::header::State;
@@ -189,7 +188,7 @@ fn drain<T: Turn>(mut reader: Reader, mut turn: T) -> Option<Job> {
 fn handle_messages(reader: &Reader, turn: &mut (impl Turn + ?Sized)) -> Pause {
     let system = &**reader.system();
     loop {
-        if (reader.is_alerted() || system.is_closed())
+        if (reader.needs_attention() || system.is_closed())
             && let Some(pause) = attend(reader, turn.here(reader))
         {
             return pause;
@@ -222,14 +221,14 @@ fn next_runs_on(reader: &Reader, executor: ExecutorId) -> bool {
     reader.with_next_target(|target, _| target.id(reader.system()) == executor)
 }
 
-/// Sees to whatever raised the alert. After `None` the state is ready for messages.
+/// Sees to whatever needs attention. After `None` the state is ready for messages.
 #[cold]
 fn attend(reader: &Reader, here: ExecutorId) -> Option<Pause> {
     loop {
         if reader.system().is_closed() {
             reader.kill(None);
         }
-        if is_killed_else_lower_alert(reader) {
+        if reader.is_killed() {
             return Some(Pause::Ending);
         }
         match reader.phase() {
@@ -253,12 +252,6 @@ fn attend(reader: &Reader, here: ExecutorId) -> Option<Pause> {
     }
 }
 
-fn is_killed_else_lower_alert(reader: &Reader) -> bool {
-    let state = reader.state.lock();
-    reader.alert.store(state.is_killed() || reader.phase() != Phase::Ready, Relaxed);
-    state.is_killed()
-}
-
 /// A job of an actor with a serial executor was dropped.
 pub(crate) fn abandon_ticket(actor: &Keep) {
     // Taken first, so that the kill summons no job on an executor that is gone.
@@ -271,11 +264,11 @@ pub(crate) fn abandon_ticket(actor: &Keep) {
 
 /// A turn was dropped. A default actor loses only the messages that were to run on that executor.
 pub(crate) fn abandon(reader: Reader) {
-    if reader.executor().is_none() && !reader.is_alerted() && reader.front_class().is_none() {
+    if reader.executor().is_none() && !reader.needs_attention() && reader.front_class().is_none() {
         return carry_on(reader);
     }
     let can_go_on = reader.executor().is_none() && matches!(reader.phase(), Phase::Ready | Phase::Lent);
-    if !can_go_on || reader.system().is_closed() || reader.state.lock().is_killed() {
+    if !can_go_on || reader.system().is_closed() || reader.is_killed() {
         kill_for_dropped_job(&reader);
         return reader.end();
     }
@@ -283,7 +276,6 @@ pub(crate) fn abandon(reader: Reader) {
     let gone = reader.with_next_target(|target, _| target.to_owned());
     let why = executor_gone(&reader, gone.borrow().label(system));
     reader.abort_method(|| why.clone());
-    is_killed_else_lower_alert(&reader);
     let mut state = reader.state.lock();
     reader.with_own(|own| own.append(&mut state.inbox));
     drop(state);

@@ -13,11 +13,14 @@ use std::time::Instant;
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::Job;
-use crate::schedule::{context, enqueue_deferred};
+use crate::schedule::{ExecutorId, context, enqueue_deferred};
 use crate::sync::{AtomicBool, Lock, Spin, fence, spin_until};
 
 /// A queue that has grown past this many jobs gives its memory back when it empties.
 const KEPT_CAPACITY: usize = 1024;
+
+/// Enough jobs to make the cost of starting one negligible.
+const LONGEST_RUN: u32 = 256;
 
 pub(super) struct Inbox {
     /// `None` only rouses the driver.
@@ -109,11 +112,33 @@ pub(crate) struct Driver {
 impl Driver {
     #[inline]
     fn push(&self, job: Job) {
-        let (mut ready, earlier) = (self.ready.borrow_mut(), &self.inbox.receiver);
-        if !earlier.is_empty() {
-            ready.extend(earlier.try_iter().take(earlier.len()).flatten());
+        let mut ready = self.ready.borrow_mut();
+        if !self.inbox.receiver.is_empty() {
+            self.receive(&mut ready, usize::MAX);
         }
         ready.push_back(job);
+    }
+
+    /// Moves up to `most` of the jobs that the channel holds now.
+    #[inline(never)]
+    fn receive(&self, ready: &mut VecDeque<Job>, most: usize) {
+        let channel = &self.inbox.receiver;
+        ready.extend(channel.try_iter().take(channel.len().min(most)).flatten());
+    }
+
+    /// Runs the next job, and with it those right behind it that are for the same actor of `executor`. Only a thread
+    /// that does nothing else between jobs may do that.
+    #[inline]
+    pub(super) fn run_some(&self, executor: ExecutorId) -> bool {
+        let mut ready = self.ready.borrow_mut();
+        if ready.is_empty() {
+            self.receive(&mut ready, LONGEST_RUN as usize);
+        }
+        let Some(mut job) = ready.pop_front() else { return false };
+        job.absorb(&mut ready, LONGEST_RUN, executor);
+        drop(ready);
+        job.run_synchronously();
+        true
     }
 
     /// Runs the next job, and says whether there was one.

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::inbox::Inbox;
 use super::serial_and_task_executor;
+use crate::schedule::ExecutorId;
 use crate::sync::Spin;
 use crate::thread_bound::ThreadId;
 use crate::{Error, Job, ThreadBoundExecutor, os};
@@ -27,14 +28,14 @@ struct Life {
 impl ThreadExecutor {
     /// Starts the thread. Fails with `InvalidConfig` if the name has a NUL, or with `Io`.
     pub fn new(name: &str) -> Result<Arc<Self>, Error> {
-        let executor = Self { name: name.to_owned(), inbox: Inbox::new(), life: Arc::default() };
-        let (inbox, life) = (executor.inbox.clone(), executor.life.clone());
+        let executor = Arc::new(Self { name: name.to_owned(), inbox: Inbox::new(), life: Arc::default() });
+        let (id, inbox, life) = (ExecutorId::of(&*executor), executor.inbox.clone(), executor.life.clone());
         os::spawn(name, move || {
             life.thread.get_or_init(ThreadId::current);
             let (mut spin, is_over) = (Spin::new(), || life.over.load(Acquire));
             inbox.drive(|driver| {
                 while !is_over() {
-                    if !driver.run_one() {
+                    if !driver.run_some(id) {
                         driver.wait(&mut spin, is_over);
                     }
                 }
@@ -42,7 +43,7 @@ impl ThreadExecutor {
                 while driver.run_one() {}
             });
         })?;
-        Ok(Arc::new(executor))
+        Ok(executor)
     }
 
     /// Takes a job, as both executor traits do.

@@ -10,8 +10,8 @@ use std::ptr::NonNull;
 
 use parking_lot::Mutex;
 
-/// The block sizes. Anything larger goes straight to the allocator.
-pub(super) const SIZES: [usize; CLASSES] = [128, 512, 2048, 8192];
+/// The block sizes. The first is the most that glibc frees without a lock. Anything larger goes straight to the allocator.
+pub(super) const SIZES: [usize; CLASSES] = [120, 512, 2048, 8192];
 const CLASSES: usize = 4;
 const ALIGN: usize = 16;
 /// Blocks in a full list: enough to make the depot's lock cheap, few enough that a thread hoards under 128 KiB.

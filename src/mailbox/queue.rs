@@ -207,9 +207,11 @@ impl<C: 'static> Queue<C> {
         let chunk = Chunk::allocate((tail.end + 1).min(LARGEST_USUAL_CHUNK).max(size_of::<Chunk>() + stride));
         // Another core may have read this block last. Writing to each line now fetches them all at once; otherwise each
         // send's lock would wait for one in turn.
-        // SAFETY: the chunk is ours, and these bytes are within it and past its head.
-        unsafe {
-            (CACHE_LINE..chunk.as_ref().end).step_by(CACHE_LINE).for_each(|at| chunk.cast::<u8>().add(at).write(0));
+        if stride < 2 * CACHE_LINE {
+            // SAFETY: the chunk is ours, and these bytes are within it and past its head.
+            unsafe {
+                (CACHE_LINE..chunk.as_ref().end).step_by(CACHE_LINE).for_each(|at| chunk.cast::<u8>().add(at).write(0));
+            }
         }
         tail.next = Some(chunk);
         self.tail = Some(chunk);

@@ -129,10 +129,6 @@ impl<C: 'static, P> State<C, P> {
         self.is(CLOSED)
     }
 
-    pub(crate) fn is_killed(&self) -> bool {
-        self.is(KILLED)
-    }
-
     pub(crate) fn has_ended(&self) -> bool {
         self.is(ENDED)
     }
@@ -230,10 +226,10 @@ impl<C: 'static, P> State<C, P> {
 
     /// The owner lets go, unless it has more to do. `own` is the reader's side.
     #[inline]
-    pub(crate) fn release(&mut self, own: &mut Queue<C>, started: u32, alerted: bool) -> Release {
+    pub(crate) fn release(&mut self, own: &mut Queue<C>, started: u32, needs_attention: bool) -> Release {
         self.refill(own);
         let owed = if self.is(SERIAL) { self.due != started } else { !own.is_empty() };
-        if owed || alerted {
+        if owed || needs_attention {
             Release::More
         } else if own.is_empty() && self.is_leaving() {
             self.flags |= CLOSED;
@@ -338,6 +334,11 @@ impl<C: 'static, P> State<C, P> {
     pub(crate) fn drop_keep(&mut self) -> Next {
         self.keeps -= 1;
         self.free_if_unused()
+    }
+
+    /// The caller keeps at least one more.
+    pub(crate) fn drop_spare_keeps(&mut self, count: u32) {
+        self.keeps -= count;
     }
 
     #[inline]

@@ -1,4 +1,5 @@
 use std::any::{Any, type_name};
+use std::sync::Weak;
 use std::{fmt, ptr};
 
 use crate::Job;
@@ -123,5 +124,10 @@ impl ExecutorId {
     #[inline]
     pub(crate) fn of<E: ?Sized>(executor: &E) -> Self {
         Self(ptr::from_ref(executor).addr())
+    }
+
+    /// For an executor that is being made.
+    pub(crate) fn at<E>(executor: &Weak<E>) -> Self {
+        Self(executor.as_ptr().addr())
     }
 }

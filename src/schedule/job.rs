@@ -4,11 +4,13 @@
 //! and the tag says which kind of pointer it has.
 #![allow(unsafe_code)]
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+use super::resolve::OwnedTarget;
 use super::trampoline::Trampoline;
 use super::{ExecutorId, Lane, Target, context, redispatch};
 use crate::cell::{Keep, Reader, turn};
@@ -133,6 +135,29 @@ impl Job {
         self
     }
 
+    /// Takes over up to `most` jobs at the front of `following`, as long as they are further messages to the same
+    /// actor, and says how many. `executor` must be a FIFO one with no hook, where nobody can tell.
+    #[inline]
+    pub(crate) fn absorb(&mut self, following: &mut VecDeque<Self>, most: u32, executor: ExecutorId) -> u32 {
+        let is_next_message = |next: &Self| next.pointer == self.pointer && next.tag as u32 == self.tag as u32;
+        if self.tag & VARIANT != TICKET || !following.front().is_some_and(is_next_message) {
+            return 0;
+        }
+        let Unit::Ticket(keep, first) = &*self.unpack() else { return 0 };
+        if keep.target().id(keep.system()) != executor {
+            return 0;
+        }
+        let count = following.iter().take(most as usize).take_while(|next| is_next_message(next)).count();
+        // Two senders' jobs need not be in the order of their tickets.
+        let ahead = |next: Self| ((ManuallyDrop::new(next).tag >> 32) as u32).wrapping_sub(*first) as i32;
+        let furthest = following.drain(..count).map(ahead).fold(0, i32::max);
+        self.tag = self.tag.wrapping_add((furthest as u64) << 32);
+        // SAFETY: each of those jobs had a keep.
+        unsafe { keep.release_others(count as u32) };
+        keep.system().unfinished_jobs.finish(count as u64);
+        count as u32
+    }
+
     /// # Panics
     /// If the job is no turn.
     #[inline(always)]
@@ -172,9 +197,23 @@ impl Job {
     /// Gives `f` the job, with a system and an executor that outlive it.
     #[inline(never)]
     pub(super) fn with_own_target(self, f: impl FnOnce(&Arc<Core>, Target<'_>, Self)) {
-        let (system, target) = self.with_target(|system, target| (SystemRef::new(system), target.to_owned()));
+        let (system, target, counted) = self.with_target(|system, target| {
+            let counted = !context::current().is_job_of(target.id(system));
+            // SAFETY: the copy is not dropped, and the job that is running here keeps its executor for longer.
+            let uncounted = |target| unsafe {
+                match target {
+                    Target::Serial(executor) => OwnedTarget::Serial(ptr::read(executor)),
+                    Target::Preferred(executor) => OwnedTarget::Preferred(ptr::read(executor)),
+                    Target::Global => OwnedTarget::Global,
+                }
+            };
+            let target = ManuallyDrop::new(if counted { target.to_owned() } else { uncounted(target) });
+            (SystemRef::new(system), target, counted)
+        });
         f(&system, target.borrow(), self);
-        discard((target, system));
+        if counted {
+            discard(ManuallyDrop::into_inner(target));
+        }
     }
 
     fn abandon(self) {

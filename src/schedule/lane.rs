@@ -14,6 +14,8 @@ use crate::{Job, TaskExecutor};
 const KEPT_CAPACITY: usize = 256;
 
 pub(crate) struct Lane {
+    /// The `SerialQueue` in front of it.
+    queue: ExecutorId,
     target: Arc<dyn TaskExecutor>,
     waiting: Lock<Waiting>,
 }
@@ -27,8 +29,8 @@ struct Waiting {
 }
 
 impl Lane {
-    pub(crate) fn new(target: Arc<dyn TaskExecutor>) -> Arc<Self> {
-        Arc::new(Self { target, waiting: Lock::new(Waiting::default()) })
+    pub(crate) fn new(queue: ExecutorId, target: Arc<dyn TaskExecutor>) -> Arc<Self> {
+        Arc::new(Self { queue, target, waiting: Lock::new(Waiting::default()) })
     }
 
     /// The system of the lane's own job.
@@ -84,10 +86,11 @@ impl Lane {
                 if budget.is_spent() {
                     return Some(next.priority());
                 }
-                let job = waiting.jobs.pop_front()?;
+                let mut job = waiting.jobs.pop_front()?;
+                let absorbed = job.absorb(&mut waiting.jobs, budget.slack(), self.queue);
                 drop(waiting);
                 job.run_synchronously();
-                budget.spend();
+                (0..=absorbed).for_each(|_| budget.spend());
             }
         })?;
         Some(Job::new(Unit::Lane(self), priority))

@@ -1,7 +1,7 @@
 //! Keeps the stack flat where handling one job leads to another: an executor that runs jobs inside `enqueue`, or a
 //! dropped actor that owned the next one.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::VecDeque;
 
 use super::ExecutorId;
@@ -16,7 +16,8 @@ pub(super) struct Trampoline {
     /// The executor whose `enqueue` is under way. It may hold its own lock, so it is never entered twice.
     executor: Cell<Option<ExecutorId>>,
     depth: u32,
-    deferred: RefCell<VecDeque<Job>>,
+    /// Seldom needed, and a pointer is quicker to set up and to drop.
+    deferred: OnceCell<Box<RefCell<VecDeque<Job>>>>,
 }
 
 impl Trampoline {
@@ -33,10 +34,12 @@ impl Trampoline {
         let is_same_executor = |call: &Self| executor.is_some() && call.executor.get() == executor;
         let must_wait = depth > 0 && stack.any(is_same_executor);
         if must_wait || depth == MOST_NESTED {
-            let defer = |call: Option<&Self>| call.expect("it was just seen").deferred.borrow_mut().push_back(job);
+            let defer = |call: Option<&Self>| {
+                call.expect("it was just seen").deferred.get_or_init(Box::default).borrow_mut().push_back(job)
+            };
             return if must_wait { stack.find(is_same_executor, defer) } else { stack.top(defer) };
         }
-        let call = Self { executor: Cell::new(executor), depth, deferred: RefCell::default() };
+        let call = Self { executor: Cell::new(executor), depth, deferred: OnceCell::new() };
         stack.push(Some(&call), || {
             now(job);
             while let Some(job) = call.take_deferred(|_| true) {
@@ -47,7 +50,7 @@ impl Trampoline {
 
     #[inline]
     pub(super) fn take_deferred(&self, wanted: impl Fn(&Job) -> bool) -> Option<Job> {
-        let mut deferred = self.deferred.borrow_mut();
+        let mut deferred = self.deferred.get()?.borrow_mut();
         let index = deferred.iter().position(wanted)?;
         deferred.remove(index)
     }

@@ -148,6 +148,7 @@ impl SystemBuilder {
         let timers = if self.simulator.is_some() { Timers::simulated() } else { timers };
         let core = Arc::new_cyclic(|this| Core {
             closed: AtomicBool::new(false),
+            immortal: false.into(),
             global,
             pool,
             quota: self.quota,
@@ -184,7 +185,9 @@ impl SystemBuilder {
         if GLOBAL.get().is_some() {
             return Err(too_late());
         }
-        GLOBAL.set(self.build()?).map_err(|_| too_late())
+        let mut system = Some(self.build()?);
+        GLOBAL.get_or_init(|| system.take().expect("it is taken once").into_global());
+        system.map_or(Ok(()), |_| Err(too_late()))
     }
 
     fn validate(&self) -> Result<(), Error> {

@@ -57,6 +57,8 @@ pub struct ActorSystem {
 #[repr(align(128))] // Every send reads it, so it stays off the cache line of the reference count.
 pub(crate) struct Core {
     closed: AtomicBool,
+    /// It is in `GLOBAL`.
+    immortal: std::sync::atomic::AtomicBool,
     pub(crate) global: Arc<dyn TaskExecutor>,
     /// The same object as `global`, unless that was replaced.
     pub(crate) pool: Option<Arc<Pool>>,
@@ -85,7 +87,7 @@ impl Core {
     #[inline]
     pub(crate) fn finish_job(&self, counted: bool) {
         if counted {
-            self.unfinished_jobs.finish();
+            self.unfinished_jobs.finish(1);
         }
     }
 
@@ -113,7 +115,13 @@ impl ActorSystem {
     /// # Panics
     /// If its threads cannot be started.
     pub fn global() -> &'static ActorSystem {
-        GLOBAL.get_or_init(|| Self::builder().build().unwrap_or_else(|error| panic!("{error}")))
+        GLOBAL.get_or_init(|| Self::builder().build().unwrap_or_else(|error| panic!("{error}")).into_global())
+    }
+
+    /// Only for the closure that fills `GLOBAL`.
+    fn into_global(self) -> Self {
+        self.core.immortal.store(true, Relaxed);
+        self
     }
 
     /// Makes this the current system while `f` runs.

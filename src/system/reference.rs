@@ -2,12 +2,16 @@
 //!
 //! Every actor, task and sleep holds one. A worker keeps those that are dropped on its thread, as a number, and hands
 //! them out again. Each unit of that number is one strong count of the `Arc`, which only that thread may spend.
+//!
+//! The process's own system is never freed, so references to it are not counted at all. One that was made uncounted is
+//! dropped after that, and so sees the flag too.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{ActorSystem, Core};
 use crate::schedule::context;
@@ -27,7 +31,7 @@ impl SystemRef {
     #[inline]
     pub(crate) fn new(system: &Arc<Core>) -> Self {
         let has_spare = adjust_spares(system, |spares| spares.checked_sub(1));
-        // SAFETY: a spare is a strong count that nobody else owns.
+        // SAFETY: a spare is a strong count that nobody else owns, and an immortal system needs none.
         Self(ManuallyDrop::new(if has_spare { unsafe { std::ptr::read(system) } } else { system.clone() }))
     }
 }
@@ -51,13 +55,14 @@ impl Deref for SystemRef {
     }
 }
 
-/// Says whether this thread keeps spares of `system`, and `change` gave a new number.
+/// Says whether `system` needs no counting, or this thread keeps spares of it and `change` gave a new number.
 #[inline(always)]
 fn adjust_spares(system: &Arc<Core>, change: impl FnOnce(usize) -> Option<usize>) -> bool {
-    context::current().worker.with(|worker| {
-        let refs = worker.map(|worker| &worker.refs).filter(|refs| Arc::ptr_eq(&refs.system, system));
-        refs.is_some_and(|refs| change(refs.spares.get()).map(|spares| refs.spares.set(spares)).is_some())
-    })
+    system.immortal.load(Relaxed)
+        || context::current().worker.with(|worker| {
+            let refs = worker.map(|worker| &worker.refs).filter(|refs| Arc::ptr_eq(&refs.system, system));
+            refs.is_some_and(|refs| change(refs.spares.get()).map(|spares| refs.spares.set(spares)).is_some())
+        })
 }
 
 pub(crate) struct SpareRefs {
