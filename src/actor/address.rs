@@ -2,7 +2,7 @@ use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use crate::cell::{Admission, Handle};
+use crate::cell::Handle;
 use crate::schedule::Kind;
 use crate::unwind::discard;
 use crate::{Actor, ActorId, Error, Reply};
@@ -43,7 +43,7 @@ struct Receiver<T, M, R> {
 impl<T: 'static, M: Send + 'static, R: Send + 'static> Address<M, R> for Receiver<T, M, R> {
     fn tell(&self, message: M, kind: Kind) -> Result<(), Error> {
         let receive = self.receive;
-        self.actor.tell(move |state| discard(receive(state, message)), kind, Admission::Try)
+        self.actor.tell(move |state| discard(receive(state, message)), kind)
     }
 
     fn call(&self, message: M) -> Reply<R> {

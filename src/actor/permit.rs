@@ -6,7 +6,9 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use crate::cell::{Admission, Place, Reservation};
+use super::send::Tell;
+use crate::cell::{Admission, Place, Reservation, Strong};
+use crate::mailbox::queue::is_bulky;
 use crate::schedule::Kind;
 use crate::{Actor, Error, Reply};
 
@@ -71,14 +73,18 @@ impl<T: 'static> Permit<T> {
     }
 
     #[inline]
-    fn tell(self, f: impl FnOnce(&mut T) + Send + 'static, kind: Kind) -> Result<(), Error> {
-        Actor::from_handle(self.0.redeem()).tell(f, kind, Admission::Granted)
+    fn tell<F: FnOnce(&mut T) + Send + 'static>(self, f: F, kind: Kind) -> Result<(), Error> {
+        if const { is_bulky::<F>() } {
+            Strong::post_with_place(self.0, Tell(Box::new(f)), kind)
+        } else {
+            Strong::post_with_place(self.0, Tell(f), kind)
+        }
     }
 
     /// [`Actor::call`], which need not wait for room.
     #[inline]
     pub fn call<R: Send + 'static>(self, f: impl FnOnce(&mut T) -> R + Send + 'static) -> Reply<R> {
-        Actor::from_handle(self.0.redeem()).call_with(f, Admission::Granted)
+        Actor::from_handle(self.0.into_handle()).call_with(f, Admission::Granted)
     }
 }
 

@@ -6,7 +6,7 @@ use crate::schedule::{Kind, context};
 use crate::unwind::discard;
 use crate::{Actor, Error};
 
-struct Tell<F>(F);
+pub(super) struct Tell<F>(pub(super) F);
 
 impl<T, F: FnOnce(&mut T) + Send + 'static> Message<T> for Tell<F> {
     #[inline(always)]
@@ -28,7 +28,7 @@ impl<T: 'static> Actor<T> {
     /// `Stopped` if the actor takes no more messages (`ExecutorGone` if that is why), or `Full`. The closure is dropped.
     #[inline]
     pub fn send(&self, f: impl FnOnce(&mut T) + Send + 'static) -> Result<(), Error> {
-        self.tell(f, Kind::Common, Admission::Try)
+        self.tell(f, Kind::Common)
     }
 
     /// Like [`send`](Self::send), but an idle actor waits for the sender's turn to end, and then runs on the same worker
@@ -38,7 +38,7 @@ impl<T: 'static> Actor<T> {
     /// Anywhere but in a job of the pool, this is `send`.
     #[inline]
     pub fn send_lazy(&self, f: impl FnOnce(&mut T) + Send + 'static) -> Result<(), Error> {
-        self.tell(f, Kind::Lazy, Admission::Try)
+        self.tell(f, Kind::Lazy)
     }
 
     /// Like [`send`](Self::send), but the sender's turn ends when its handler returns, and an idle actor runs next on
@@ -48,20 +48,15 @@ impl<T: 'static> Actor<T> {
     /// never block on it. Anywhere but in a job of the pool, this is `send`.
     #[inline]
     pub fn send_tail(&self, f: impl FnOnce(&mut T) + Send + 'static) -> Result<(), Error> {
-        self.tell(f, Kind::Tail, Admission::Try)
+        self.tell(f, Kind::Tail)
     }
 
     #[inline(always)]
-    pub(super) fn tell<F: FnOnce(&mut T) + Send + 'static>(
-        &self,
-        f: F,
-        kind: Kind,
-        admission: Admission,
-    ) -> Result<(), Error> {
+    pub(super) fn tell<F: FnOnce(&mut T) + Send + 'static>(&self, f: F, kind: Kind) -> Result<(), Error> {
         if const { is_bulky::<F>() } {
-            self.post(Tell(Box::new(f)), kind, admission).map(drop)
+            self.post(Tell(Box::new(f)), kind, Admission::Try).map(drop)
         } else {
-            self.post(Tell(f), kind, admission).map(drop)
+            self.post(Tell(f), kind, Admission::Try).map(drop)
         }
     }
 

@@ -1,6 +1,6 @@
 //! Places in a bounded mailbox: reserving them, and passing them on to those who wait.
 
-use std::task::{Poll, Waker};
+use std::task::{Poll, Waker, ready};
 
 use super::{Cell, Handle, Queued, Reader};
 use crate::mailbox::reply::{self, Receiver};
@@ -14,13 +14,13 @@ pub(crate) struct Place(Option<Handle>);
 
 impl Place {
     pub(crate) fn actor(&self) -> &Handle {
-        self.0.as_ref().expect("only `redeem` takes the handle")
+        self.0.as_ref().expect("only `into_handle` takes the handle")
     }
 
-    /// The caller must post one message, as `Admission::Granted`.
+    /// The caller must post one message into the place.
     #[inline]
-    pub(crate) fn redeem(mut self) -> Handle {
-        self.0.take().expect("only `redeem` takes the handle")
+    pub(crate) fn into_handle(mut self) -> Handle {
+        self.0.take().expect("only `into_handle` takes the handle")
     }
 }
 
@@ -40,14 +40,16 @@ pub(crate) enum Reservation {
 
 pub(crate) struct Waiting {
     /// Dropped first, so that no place is given to a receiver that is gone.
-    _queued: Queued,
+    queued: Queued,
     place: Receiver<Place>,
     patience: Option<Patience>,
 }
 
 impl Waiting {
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<Place, Error>> {
-        Patience::poll(&mut self.patience, &mut self.place, waker)
+        let place = ready!(Patience::poll(&mut self.patience, &mut self.place, waker));
+        self.queued.mark_served();
+        Poll::Ready(place)
     }
 }
 
@@ -68,15 +70,15 @@ impl Handle {
             let (replier, receiver) = reply::channel();
             let position = room.join(Waiter::Reserve(replier));
             drop(state);
-            let (_queued, patience) = (self.wait_in_line(position), Patience::unless_inside(self.system()));
-            return Reservation::Waiting(Box::new(Waiting { _queued, place: receiver, patience }));
+            let (queued, patience) = (self.wait_in_line(position), Patience::unless_inside(self.system()));
+            return Reservation::Waiting(Box::new(Waiting { queued, place: receiver, patience }));
         }
         Reservation::Settled(Ok(Place(Some(Handle::counted(self, &mut state)))))
     }
 
     pub(super) fn wait_in_line(&self, position: Position) -> Queued {
         self.admit_waiters();
-        Queued { actor: self.extras().clone(), position }
+        Queued { actor: self.extras().clone(), position: Some(position) }
     }
 
     fn give_back(&self) {
@@ -93,9 +95,10 @@ impl Cell {
     pub(super) fn admit_waiters(&self) {
         loop {
             let mut state = self.state.lock();
-            match state.room.as_mut().and_then(|room| room.admit(&self.freed)) {
-                None => return,
-                Some(Waiter::Call(mut call, priority)) => {
+            let Some(room) = &mut state.room else { return };
+            let Some((waiter, may_admit_more)) = room.admit(&self.freed) else { return };
+            match waiter {
+                Waiter::Call(mut call, priority) => {
                     state.inbox.append(&mut call);
                     let next = state.accept();
                     if next == Next::Turn {
@@ -104,11 +107,14 @@ impl Cell {
                     drop(state);
                     self.duty(next).perform_at(priority);
                 }
-                Some(Waiter::Reserve(replier)) => {
+                Waiter::Reserve(replier) => {
                     let place = Place(Some(Handle::counted(self, &mut state)));
                     drop(state);
                     _ = replier.answer(Ok(place));
                 }
+            }
+            if !may_admit_more {
+                return;
             }
         }
     }
@@ -124,10 +130,17 @@ impl Waiter<Reader, Place> {
     }
 }
 
+impl Queued {
+    /// It has left the line, so there is nothing to withdraw.
+    pub(crate) fn mark_served(&mut self) {
+        self.position = None;
+    }
+}
+
 impl Drop for Queued {
     fn drop(&mut self) {
-        let Some(actor) = self.actor.revive() else { return };
-        let waiter = actor.state.lock().room.as_mut().and_then(|room| room.withdraw(self.position));
+        let Some((position, actor)) = self.position.and_then(|at| Some((at, self.actor.revive()?))) else { return };
+        let waiter = actor.state.lock().room.as_mut().and_then(|room| room.withdraw(position));
         if let Some(waiter) = waiter {
             waiter.turn_away(&Error::new(ErrorKind::Cancelled, "withdrawn while it waited for room"));
         }

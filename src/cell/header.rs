@@ -245,7 +245,7 @@ impl Duty {
 }
 
 /// A strong reference: the actor goes on while there is one.
-pub(crate) struct Handle(Cell);
+pub(crate) struct Handle(pub(super) Cell);
 
 impl Handle {
     /// With a `maker` the state is left unmade, and an owner must be summoned to make it.

@@ -21,12 +21,14 @@ pub(crate) enum Admission {
     Wait,
     /// Has a place already, or needs none.
     Granted,
+    /// The same, and the post drops the sender's handle, which saves a lock. Only `Strong::post_with_place` says this.
+    GrantedAndDone,
 }
 
 /// A call or a `reserve` that is in line for room. Dropping this withdraws it, if it still is.
 pub(crate) struct Queued {
     pub(super) actor: Arc<Extras>,
-    pub(super) position: Position,
+    pub(super) position: Option<Position>,
 }
 
 impl Handle {
@@ -42,10 +44,11 @@ impl Handle {
         let mut state = self.state.lock();
         if state.is_closed() || self.system().is_closed() {
             drop(state);
+            let _hold = self.hold_of(admission);
             return Err(refuse(letter, self.too_late()));
         }
         if let Some(room) = &mut state.room
-            && admission != Admission::Granted
+            && matches!(admission, Admission::Try | Admission::Wait)
             && !room.try_take(&self.freed)
         {
             return self.post_to_full(state, letter, route, admission);
@@ -61,16 +64,28 @@ impl Handle {
             next => {
                 state.last_sender = ThreadId::current().short();
                 self.write(&mut state.inbox, letter, route);
+                let Next::Ticket(ticket) = next else {
+                    if admission == Admission::GrantedAndDone {
+                        state.drop_handle_while_owned();
+                    }
+                    return Ok(None);
+                };
                 drop(state);
-                let Next::Ticket(ticket) = next else { return Ok(None) };
                 Unit::Ticket(Keep(self.alias()), ticket)
             }
         };
+        let _hold = self.hold_of(admission);
         self.schedule(Job::new(unit, Route::priority(route)), route, kind);
         Ok(None)
     }
 
-    #[inline]
+    /// The sender's handle, where it could not be dropped under the lock that the post takes anyway.
+    #[inline(always)]
+    fn hold_of(&self, admission: Admission) -> Option<Handle> {
+        (admission == Admission::GrantedAndDone).then(|| Handle(self.alias()))
+    }
+
+    #[inline(always)]
     fn schedule(&self, job: Job, route: Option<&Arc<Route>>, kind: Kind) {
         dispatch(self.system(), resolve(self.executor(), route), job, kind);
     }

@@ -1,5 +1,6 @@
 //! One run of a mailbox.
 
+use std::mem;
 use std::time::Duration;
 
 use super::header::State;
@@ -37,7 +38,10 @@ trait Turn {
 
     #[inline(always)]
     fn handle_messages(&mut self, reader: &Reader) -> Pause {
-        reader.enter(|| handle_messages(reader, self))
+        reader.enter(
+            #[inline(always)]
+            || handle_messages(reader, self),
+        )
     }
 }
 
@@ -136,19 +140,35 @@ pub(crate) fn run_on_pool(reader: Reader, worker: &Worker, budget: &mut Budget) 
 pub(crate) fn run(reader: Reader, here: ExecutorId) -> Option<Job> {
     if reader.executor().is_some() {
         let due = reader.state.lock().due();
-        return drain(reader, UpTo(due));
+        return drain_up_to(reader, due);
     }
     let budget = Budget::new(reader.quota());
     drain(reader, Elsewhere(here, budget))
 }
 
-#[inline]
 pub(crate) fn run_ticket(actor: &Keep, ticket: u32) -> Option<Job> {
+    let (reader, due) = claim_with_ticket(actor, ticket, |_| {})?;
+    drain_up_to(reader, due)
+}
+
+/// Gives up the keep with the claim, which saves a lock. The actor may be freed before this returns.
+#[inline]
+pub(crate) fn run_ticket_once(actor: Keep, ticket: u32) -> Option<Job> {
+    let (reader, due) = claim_with_ticket(&actor, ticket, |state| state.drop_spare_keeps(1))?;
+    mem::forget(actor);
+    drain_up_to(reader, due)
+}
+
+#[inline(always)]
+fn claim_with_ticket(actor: &Keep, ticket: u32, if_claimed: impl FnOnce(&mut State)) -> Option<(Reader, u32)> {
     let mut state = actor.state.lock();
     let reader = state.claim_with_ticket(ticket).then(|| Reader::new(actor.alias()))?;
     reader.with_own(|own| state.refill(own));
-    let due = state.due();
-    drop(state);
+    if_claimed(&mut state);
+    Some((reader, state.due()))
+}
+
+fn drain_up_to(reader: Reader, due: u32) -> Option<Job> {
     drain(reader, UpTo(due))
 }
 

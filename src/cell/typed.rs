@@ -7,13 +7,14 @@
 
 use std::any::TypeId;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use super::header::State;
 use super::reader::Phase;
-use super::{Admission, Blueprint, Cell, Handle, Maker, Queued, Reader};
+use super::{Admission, Blueprint, Cell, Handle, Maker, Place, Queued, Reader};
 use crate::mailbox::queue::{Fate, Letter};
 use crate::schedule::{Kind, Route, context, resolve};
 use crate::trace::Span;
@@ -119,6 +120,16 @@ impl<T: 'static> Strong<T> {
     ) -> Result<Option<Queued>, Error> {
         let span = Span::handler(self, route, kind, admission);
         self.0.post(Addressed { message, span, _state: PhantomData }, route, kind, admission)
+    }
+
+    /// Posts into a reserved place.
+    ///
+    /// # Panics
+    /// If the state is not a `T`.
+    #[inline(always)]
+    pub(crate) fn post_with_place(place: Place, message: impl Message<T>, kind: Kind) -> Result<(), Error> {
+        let actor = ManuallyDrop::new(Self::from_handle(place.into_handle()));
+        context::current().route.with(|route| actor.post(message, route, kind, Admission::GrantedAndDone)).map(drop)
     }
 
     /// Takes `f` and runs it, if the actor is idle and this is a job of the executor that a message would run on.

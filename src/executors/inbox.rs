@@ -37,7 +37,7 @@ impl Inbox {
         Arc::new(Self { sender, receiver, left_over: Lock::new(VecDeque::new()), closed: AtomicBool::new(false) })
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_driver<R>(&self, f: impl FnOnce(Option<&Driver>) -> R) -> R {
         context::current().drivers.find(|driver| std::ptr::eq(&*driver.inbox, self), f)
     }
@@ -92,12 +92,12 @@ impl Inbox {
     }
 
     /// Runs `f` as the driver. A nested call shares the outer one's queue.
-    pub(super) fn drive<R>(self: &Arc<Self>, f: impl FnOnce(&Driver) -> R) -> R {
+    pub(super) fn drive<R>(self: &Arc<Self>, executor: ExecutorId, f: impl FnOnce(&Driver) -> R) -> R {
         self.with_driver(|outer| match outer {
             Some(driver) => f(driver),
             None => {
                 let ready = RefCell::new(mem::take(&mut *self.left_over.lock()));
-                let driver = Driver { inbox: self.clone(), ready };
+                let driver = Driver { executor, inbox: self.clone(), ready };
                 context::current().drivers.push(Some(&driver), || f(&driver))
             }
         })
@@ -105,6 +105,7 @@ impl Inbox {
 }
 
 pub(crate) struct Driver {
+    executor: ExecutorId,
     inbox: Arc<Inbox>,
     ready: RefCell<VecDeque<Job>>,
 }
@@ -126,18 +127,18 @@ impl Driver {
         ready.extend(channel.try_iter().take(channel.len().min(most)).flatten());
     }
 
-    /// Runs the next job, and with it those right behind it that are for the same actor of `executor`. Only a thread
+    /// Runs the next job, and with it those right behind it that are for the same actor. Only a thread
     /// that does nothing else between jobs may do that.
     #[inline]
-    pub(super) fn run_some(&self, executor: ExecutorId) -> bool {
+    pub(super) fn run_some(&self) -> bool {
         let mut ready = self.ready.borrow_mut();
         if ready.is_empty() {
             self.receive(&mut ready, LONGEST_RUN as usize);
         }
         let Some(mut job) = ready.pop_front() else { return false };
-        job.absorb(&mut ready, LONGEST_RUN, executor);
+        job.absorb(&mut ready, LONGEST_RUN, self.executor);
         drop(ready);
-        job.run_synchronously();
+        job.run_on(self.executor);
         true
     }
 
@@ -149,7 +150,7 @@ impl Driver {
         if self.inbox.is_closed() {
             drop(job);
         } else {
-            job.run_synchronously();
+            job.run_on(self.executor);
         }
         true
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::inbox::{Driver, Inbox};
 use super::serial_and_task_executor;
-use crate::schedule::context;
+use crate::schedule::{ExecutorId, context};
 use crate::sync::{AtomicBool, Lock, Spin};
 use crate::system::SystemRef;
 use crate::task::{Launch, Rare};
@@ -189,7 +189,7 @@ impl RunLoop {
         let step = u64::from(self.drives.load(Relaxed).is_multiple_of(2));
         self.drives.fetch_add(step, Relaxed);
         let _leave = Leave(self, step);
-        self.inbox.drive(f)
+        self.inbox.drive(ExecutorId::of(self), f)
     }
 
     fn request_wake_if_needed(&self) {

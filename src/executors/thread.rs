@@ -33,9 +33,9 @@ impl ThreadExecutor {
         os::spawn(name, move || {
             life.thread.get_or_init(ThreadId::current);
             let (mut spin, is_over) = (Spin::new(), || life.over.load(Acquire));
-            inbox.drive(|driver| {
+            inbox.drive(id, |driver| {
                 while !is_over() {
-                    if !driver.run_some(id) {
+                    if !driver.run_some() {
                         driver.wait(&mut spin, is_over);
                     }
                 }

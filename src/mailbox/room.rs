@@ -75,8 +75,13 @@ impl<C, P> Room<C, P> {
     }
 
     #[inline]
+    fn seems_free(&self) -> bool {
+        self.taken.wrapping_sub(self.last_seen_freed) < self.capacity
+    }
+
+    #[inline]
     fn take_if_seen(&mut self) -> bool {
-        let free = self.taken.wrapping_sub(self.last_seen_freed) < self.capacity;
+        let free = self.seems_free();
         if free {
             self.taken = self.taken.wrapping_add(PLACE);
         }
@@ -104,13 +109,14 @@ impl<C, P> Room<C, P> {
         self.waiters.remove(&position)
     }
 
-    /// Takes a place for the first waiter, if there are both.
-    pub(crate) fn admit(&mut self, freed: &Freed) -> Option<Waiter<C, P>> {
+    /// Takes a place for the first waiter, if there are both. Also says whether the next one could have a place too.
+    pub(crate) fn admit(&mut self, freed: &Freed) -> Option<(Waiter<C, P>, bool)> {
+        let first = self.has_waiters() && self.take_after(freed.0.fetch_or(SOMEONE_WAITS, Relaxed));
+        let first = first.then(|| self.waiters.pop_first()).flatten();
         if !self.has_waiters() {
             freed.0.fetch_and(!SOMEONE_WAITS, Relaxed);
-            return None;
         }
-        self.take_after(freed.0.fetch_or(SOMEONE_WAITS, Relaxed)).then(|| self.waiters.pop_first())?.map(|(_, w)| w)
+        first.map(|(_, waiter)| (waiter, self.has_waiters() && self.seems_free()))
     }
 
     pub(crate) fn take_waiters(&mut self) -> impl Iterator<Item = Waiter<C, P>> + use<C, P> {

@@ -325,6 +325,12 @@ impl<C: 'static, P> State<C, P> {
         }
     }
 
+    /// The owner has a message yet to handle, and will notice afterwards if this was the last handle.
+    #[inline]
+    pub(crate) fn drop_handle_while_owned(&mut self) {
+        self.handles -= 1;
+    }
+
     #[inline]
     pub(crate) fn add_keep(&mut self) {
         increment(&mut self.keeps);
@@ -336,7 +342,7 @@ impl<C: 'static, P> State<C, P> {
         self.free_if_unused()
     }
 
-    /// The caller keeps at least one more.
+    /// The caller still has a keep, or is the owner.
     pub(crate) fn drop_spare_keeps(&mut self, count: u32) {
         self.keeps -= count;
     }

@@ -15,6 +15,7 @@ use crate::pool::Worker;
 use crate::sync::{Scoped, Stack, per_thread};
 use crate::system::Core;
 use crate::task::{Binding, Registration};
+use crate::unwind::contain;
 
 pub(crate) struct Context {
     pub(crate) system: Scoped<Arc<Core>>,
@@ -71,6 +72,24 @@ impl Context {
     #[inline(always)]
     pub(crate) fn apart<R>(&self, system: &Arc<Core>, f: impl FnOnce() -> R) -> R {
         self.apart_from_task(system, || self.actors.push(None, f))
+    }
+
+    /// Runs `f` as a tallied job of `executor`, which must stay alive for as long as user code runs.
+    #[inline(always)]
+    pub(super) fn as_job(&self, system: &Arc<Core>, executor: ExecutorId, f: impl FnOnce()) {
+        self.counted_jobs.set(self.counted_jobs.get() + 1);
+        self.apart(
+            system,
+            #[inline(always)]
+            || {
+                self.executors.push(
+                    Some(&executor),
+                    #[inline(always)]
+                    || contain(f),
+                )
+            },
+        );
+        self.counted_jobs.set(self.counted_jobs.get() - 1);
     }
 
     /// Whether the running code is a job of this executor.

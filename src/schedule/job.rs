@@ -111,9 +111,7 @@ impl Job {
         let counted = self.tag & COUNTED != 0;
         if self.tag & VARIANT == TICKET {
             // The keep outlasts the turn, and holds the system and the executor with no further counting.
-            let job = ManuallyDrop::new(self);
-            // SAFETY: `new` got the pointer from a keep.
-            let (keep, ticket) = (unsafe { Keep::from_raw(job.pointer) }, (job.tag >> 32) as u32);
+            let (keep, ticket) = self.into_ticket();
             let ran = run_hooked(keep.system(), keep.target(), |_| turn::run_ticket(&keep, ticket));
             if !ran {
                 turn::abandon_ticket(&keep);
@@ -128,6 +126,28 @@ impl Job {
         });
     }
 
+    /// Runs the job for a built-in `executor`. That has no hook, so a message to one of its own actors need not keep
+    /// the actor's memory until a hook has returned.
+    #[inline]
+    pub(crate) fn run_on(self, executor: ExecutorId) {
+        if !self.is_message_on(executor) {
+            return self.run_synchronously();
+        }
+        let (keep, ticket) = self.into_ticket();
+        let (cx, system, mut next) = (context::current(), SystemRef::new(keep.system()), None);
+        cx.as_job(&system, executor, || next = turn::run_ticket_once(keep, ticket));
+        if let Some(next) = next {
+            redispatch(next);
+        }
+        system.finish_job(true);
+    }
+
+    /// Whether this is a message to an actor of `executor`, and not one that was forwarded to it.
+    #[inline(always)]
+    fn is_message_on(&self, executor: ExecutorId) -> bool {
+        self.tag & VARIANT == TICKET && self.with_target(|system, target| target.id(system) == executor)
+    }
+
     #[inline]
     pub(super) fn counted_in(mut self, system: &Core) -> Self {
         system.unfinished_jobs.begin();
@@ -137,16 +157,16 @@ impl Job {
 
     /// Takes over up to `most` jobs at the front of `following`, as long as they are further messages to the same
     /// actor, and says how many. `executor` must be a FIFO one with no hook, where nobody can tell.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn absorb(&mut self, following: &mut VecDeque<Self>, most: u32, executor: ExecutorId) -> u32 {
-        let is_next_message = |next: &Self| next.pointer == self.pointer && next.tag as u32 == self.tag as u32;
-        if self.tag & VARIANT != TICKET || !following.front().is_some_and(is_next_message) {
-            return 0;
-        }
+        let worth_a_look = following.front().is_some_and(|next| next.pointer == self.pointer);
+        if worth_a_look && self.is_message_on(executor) { self.absorb_messages(following, most) } else { 0 }
+    }
+
+    #[inline(never)]
+    fn absorb_messages(&mut self, following: &mut VecDeque<Self>, most: u32) -> u32 {
         let Unit::Ticket(keep, first) = &*self.unpack() else { return 0 };
-        if keep.target().id(keep.system()) != executor {
-            return 0;
-        }
+        let is_next_message = |next: &Self| next.pointer == self.pointer && next.tag as u32 == self.tag as u32;
         let count = following.iter().take(most as usize).take_while(|next| is_next_message(next)).count();
         // Two senders' jobs need not be in the order of their tickets.
         let ahead = |next: Self| ((ManuallyDrop::new(next).tag >> 32) as u32).wrapping_sub(*first) as i32;
@@ -156,6 +176,16 @@ impl Job {
         unsafe { keep.release_others(count as u32) };
         keep.system().unfinished_jobs.finish(count as u64);
         count as u32
+    }
+
+    /// # Panics
+    /// If the job has no ticket.
+    #[inline(always)]
+    fn into_ticket(self) -> (Keep, u32) {
+        assert!(self.tag & VARIANT == TICKET);
+        let job = ManuallyDrop::new(self);
+        // SAFETY: `new` got the pointer from a keep.
+        (unsafe { Keep::from_raw(job.pointer) }, (job.tag >> 32) as u32)
     }
 
     /// # Panics
@@ -255,11 +285,11 @@ fn run_hooked(system: &Arc<Core>, target: Target<'_>, mut work: impl FnMut(Execu
         // The hook may have entered another system.
         contain(|| outcome = Some(cx.system.set(Some(system), || work(here))));
     };
-    cx.counted_jobs.set(cx.counted_jobs.get() + 1);
-    cx.apart(system, || cx.executors.push(Some(&here), || contain(|| target.run_hook(system, Work::new(&mut run)))));
-    cx.counted_jobs.set(cx.counted_jobs.get() - 1);
+    cx.as_job(system, here, || target.run_hook(system, Work::new(&mut run)));
     let Some(next) = outcome else { return false };
-    next.into_iter().for_each(redispatch);
+    if let Some(next) = next {
+        redispatch(next);
+    }
     true
 }
 

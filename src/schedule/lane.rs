@@ -89,7 +89,7 @@ impl Lane {
                 let mut job = waiting.jobs.pop_front()?;
                 let absorbed = job.absorb(&mut waiting.jobs, budget.slack(), self.queue);
                 drop(waiting);
-                job.run_synchronously();
+                job.run_on(self.queue);
                 (0..=absorbed).for_each(|_| budget.spend());
             }
         })?;

@@ -10,6 +10,11 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+#[cfg(not(onstage_loom))]
+use std::{
+    cell::Cell,
+    time::{Duration, Instant},
+};
 
 use super::{AtomicBool, UnsafeCell};
 
@@ -53,13 +58,14 @@ fn try_lock(locked: &AtomicBool) -> bool {
 
 #[cold]
 fn lock_contended(locked: &AtomicBool) {
-    let mut backoff = Backoff::new();
-    loop {
-        backoff.wait();
-        if !locked.load(Relaxed) && try_lock(locked) {
-            return;
+    Backoff::remembering(|backoff| {
+        loop {
+            backoff.wait();
+            if !locked.load(Relaxed) && try_lock(locked) {
+                return;
+            }
         }
-    }
+    });
 }
 
 pub(crate) struct LockGuard<'a, T> {
@@ -92,6 +98,10 @@ impl<T> Drop for LockGuard<'_, T> {
     }
 }
 
+/// How often a pause is doubled before the waiter yields.
+#[cfg(not(onstage_loom))]
+const PAUSES: u32 = 6;
+
 /// Waits for another thread to finish a few instructions.
 pub(crate) struct Backoff(u32);
 
@@ -101,18 +111,35 @@ impl Backoff {
         Self(0)
     }
 
+    /// Starts longer each time that this thread has to wait again at once. Two threads that hammer one lock then take
+    /// long turns at full speed, instead of passing its cache line back and forth.
+    #[cfg(not(onstage_loom))]
+    fn remembering(wait: impl FnOnce(&mut Self)) {
+        /// Less than a request and its reply between two cores, which must stay quick.
+        const AGAIN_AT_ONCE: Duration = Duration::from_nanos(700);
+        thread_local!(static LAST: Cell<Option<(Instant, u32)>> = const { Cell::new(None) });
+        let recent = LAST.get().filter(|(ended, _)| ended.elapsed() < AGAIN_AT_ONCE);
+        let first = recent.map_or(0, |(_, first)| (first + 1).min(PAUSES - 1));
+        wait(&mut Self(first));
+        LAST.set(Some((Instant::now(), first)));
+    }
+
+    #[cfg(onstage_loom)]
+    fn remembering(wait: impl FnOnce(&mut Self)) {
+        wait(&mut Self::new());
+    }
+
     /// Spins, then yields in case the holder was preempted, then sleeps in case it has a lower real-time priority.
     #[cfg(not(onstage_loom))]
     #[cold]
     pub(crate) fn wait(&mut self) {
         /// The first pause, in spins. It is longer than a cache line's trip, so that the holder is left in peace.
         const FIRST_PAUSE: u32 = 8;
-        const PAUSES: u32 = 6;
         const YIELDS: u32 = 32;
         match self.0 {
             ..PAUSES => (0..FIRST_PAUSE << self.0).for_each(|_| std::hint::spin_loop()),
             waits if waits < PAUSES + YIELDS => std::thread::yield_now(),
-            _ => std::thread::sleep(std::time::Duration::from_micros(50)),
+            _ => std::thread::sleep(Duration::from_micros(50)),
         }
         self.0 = self.0.saturating_add(1);
     }

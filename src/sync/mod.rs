@@ -7,7 +7,7 @@ mod spin;
 pub(crate) use lock::{Backoff, Lock, LockGuard};
 pub(crate) use scoped::{Scoped, Stack};
 pub(crate) use shim::*;
-pub(crate) use spin::{Spin, spin_until};
+pub(crate) use spin::{HOT_GAP, Spin, spin_until};
 
 #[cfg(not(onstage_loom))]
 mod shim {

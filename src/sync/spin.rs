@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Several times a park and unpark. Work that arrives this often is cheaper to wait for awake.
-const HOT_GAP: Duration = Duration::from_micros(50);
+pub(crate) const HOT_GAP: Duration = Duration::from_micros(50);
 /// After this long, the thread that we wait for may be waiting for our core.
 const YIELD_AFTER: Duration = Duration::from_micros(5);
 

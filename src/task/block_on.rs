@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use crate::schedule::{context, enqueue_deferred};
-use crate::sync::{AtomicBool, Thread, current_thread, park, per_thread, spin_until};
+use crate::sync::{AtomicBool, HOT_GAP, Thread, current_thread, park, per_thread, spin_until};
 
 /// Covers a quick call to a worker that is awake, and is small beside the cost of parking.
 const SPIN_BEFORE_PARKING: Duration = Duration::from_micros(3);
@@ -56,12 +56,16 @@ struct Signal {
 
 impl Signal {
     fn wait(&self) {
-        if !self.woken.load(Relaxed) {
-            spin_until(Instant::now(), SPIN_BEFORE_PARKING, || self.woken.load(Relaxed));
+        per_thread!(static LAST_WOKEN: Cell<Option<Instant>> = Cell::new(None));
+        // After a longer gap the workers are asleep, and one may need this very core to wake.
+        let now = Instant::now();
+        if LAST_WOKEN.with(Cell::get).is_some_and(|last| now - last < HOT_GAP) {
+            spin_until(now, SPIN_BEFORE_PARKING, || self.woken.load(Relaxed));
         }
         while !self.woken.swap(false, Acquire) {
             park();
         }
+        LAST_WOKEN.with(|last| last.set(Some(Instant::now())));
     }
 }
 
