@@ -123,6 +123,7 @@ impl Worker {
         let (mut thief, mut spin) = (Thief::new(self.index, self.pool.peers.len()), Spin::new());
         let mut budget = Budget::new(&self.system().quota);
         self.peer().busy.store(true, Relaxed);
+        self.system().watchdog.arm(self.system());
         // Jobs contain their own panics. This is for the last resort, and costs nothing outside the inner loop.
         while !self.system().is_closed() {
             contain(|| {

@@ -115,10 +115,10 @@ impl Backoff {
     /// long turns at full speed, instead of passing its cache line back and forth.
     #[cfg(not(onstage_loom))]
     fn remembering(wait: impl FnOnce(&mut Self)) {
-        /// Less than a request and its reply between two cores, which must stay quick.
+        /// Less than a request and its reply between two cores, which must stay quick. It grows with the pauses.
         const AGAIN_AT_ONCE: Duration = Duration::from_nanos(700);
         thread_local!(static LAST: Cell<Option<(Instant, u32)>> = const { Cell::new(None) });
-        let recent = LAST.get().filter(|(ended, _)| ended.elapsed() < AGAIN_AT_ONCE);
+        let recent = LAST.get().filter(|(ended, first)| ended.elapsed() < AGAIN_AT_ONCE * (1 << first));
         let first = recent.map_or(0, |(_, first)| (first + 1).min(PAUSES - 1));
         wait(&mut Self(first));
         LAST.set(Some((Instant::now(), first)));
