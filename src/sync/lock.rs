@@ -53,7 +53,7 @@ impl<T> Lock<T> {
 
 #[inline]
 fn try_lock(locked: &AtomicBool) -> bool {
-    !locked.swap(true, Acquire)
+    locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()
 }
 
 #[cold]

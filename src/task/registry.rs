@@ -18,8 +18,8 @@ use crate::sync::{AtomicBool, Lock};
 use crate::thread_bound::ThreadId;
 use crate::unwind::contain;
 
-/// Enough that workers seldom share one.
-const SHARDS: usize = if cfg!(onstage_loom) { 2 } else { 32 };
+/// Enough that workers seldom share one. Loom needs each run of a model to pick the same.
+const SHARDS: usize = if cfg!(onstage_loom) { 1 } else { 32 };
 
 /// Who is waiting.
 #[derive(Clone)]
@@ -122,8 +122,8 @@ impl Scope {
     }
 
     pub(crate) fn cancel(&self) {
+        // The keys that are out now may come to name later entries, but those see the flag and need no wake.
         self.cancelled.store(true, Relaxed);
-        // The keys that are out now may come to name later entries, but those have seen the flag and need no wake.
         let wakers = mem::replace(&mut *self.waiting.lock(), Roster::new());
         wakers.into_values().for_each(|waker| contain(|| waker.wake()));
     }
