@@ -38,7 +38,7 @@ impl<T> Future for Reserve<T> {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         if let Some(Reservation::Waiting(waiting)) = &mut self.0 {
-            self.0 = Some(Reservation::Settled(ready!(waiting.poll(cx.waker()))));
+            self.0 = Some(Reservation::Settled(ready!(waiting.get_mut().poll(cx.waker()))));
         }
         let Some(Reservation::Settled(place)) = self.0.take() else {
             panic!("`reserve` was polled after it completed")

@@ -1,15 +1,16 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::{fmt, mem};
 
 use super::deadlock::Wait;
-use crate::cell::{Cell, Extras, Queued};
+use crate::Error;
+use crate::cell::{Cell, Queued, Reader};
+use crate::mailbox::Recycled;
 use crate::mailbox::reply::Receiver;
+use crate::pool::Worker;
 use crate::schedule::context;
 use crate::system::Patience;
-use crate::{ActorId, Error};
 
 /// The answer to a call, as a future that works under any runtime.
 ///
@@ -18,66 +19,83 @@ use crate::{ActorId, Error};
 #[must_use = "a call that still waits for room is withdrawn when its reply is dropped"]
 pub struct Reply<R> {
     /// Dropped first, so that a withdrawn call is no dead letter.
-    rare: Option<Box<Rare>>,
+    rare: Option<Recycled<Rare>>,
     receiver: Receiver<R>,
-    patience: Option<Patience>,
-    target: ActorId,
-    polled: bool,
 }
 
 #[derive(Default)]
 struct Rare {
     _queued: Option<Queued>,
     wait: Option<Wait>,
+    patience: Option<Patience>,
 }
 
 impl<R> Reply<R> {
     #[inline(always)]
-    pub(super) fn new(receiver: Receiver<R>, target: &Cell, queued: Option<Queued>) -> Self {
-        let rare = queued.map(|queued| Box::new(Rare { _queued: Some(queued), wait: None }));
-        Self { rare, receiver, patience: Patience::unless_inside(target.system()), target: target.id(), polled: false }
+    pub(super) fn new(mut receiver: Receiver<R>, target: &Cell, queued: Option<Queued>) -> Self {
+        if let Some(memo) = receiver.memo() {
+            memo.from = Some(target.id());
+        }
+        let is_usual = queued.is_none() && context::current().is_in_job_of(target.system());
+        Self { rare: (!is_usual).then(|| Rare::new(target, queued)), receiver }
     }
 
     /// For a wait that blocks its thread, which no cancellation can end.
     pub(super) fn with_patience(mut self, target: &Cell) -> Self {
-        self.patience.get_or_insert_with(|| Patience::new(target.system()));
+        Rare::of(&mut self.rare).patience.get_or_insert_with(|| Patience::new(target.system()));
         self
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait(&mut self, cx: &mut Context<'_>) -> Poll<Result<R, Error>> {
         let here = context::current();
-        if let Some(rare) = &mut self.rare {
-            rare.wait = None;
-        }
-        if let Some(waiter) = here.actors.top(|top| top.filter(|actor| actor.is_lent()).map(|a| a.extras().clone())) {
-            return self.wait_in_method(waiter, cx);
+        if self.rare.is_some() || here.actors.top(|top| top.is_some_and(Reader::is_lent)) {
+            return self.wait_with_care(cx);
         }
         // If the call is all that this worker has queued, the answer will be there by the time that a yield comes back.
         // That is cheaper than leaving a waker.
-        if !mem::replace(&mut self.polled, true) && here.worker.with(|w| w.is_some_and(|w| w.has_one_job_next())) {
+        if here.worker.with(|worker| worker.is_some_and(Worker::has_one_job_next))
+            && self.receiver.memo().is_some_and(|memo| !mem::replace(&mut memo.polled, true))
+        {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
-        Patience::poll(&mut self.patience, &mut self.receiver, cx.waker())
+        self.receiver.poll(cx.waker())
     }
 
     #[inline(never)]
-    fn wait_in_method(&mut self, waiter: Arc<Extras>, cx: &mut Context<'_>) -> Poll<Result<R, Error>> {
-        let wait = Wait::new(waiter, self.target, cx.waker());
-        if let Poll::Ready(answer) = Patience::poll(&mut self.patience, &mut self.receiver, &wait.waker()) {
-            return Poll::Ready(answer);
+    fn wait_with_care(&mut self, cx: &mut Context<'_>) -> Poll<Result<R, Error>> {
+        let rare = Rare::of(&mut self.rare);
+        rare.wait = None;
+        let method_of = context::current().actors.top(|top| top.filter(|a| a.is_lent()).map(|a| a.extras().clone()));
+        let Some((waiter, target)) = method_of.zip(self.receiver.memo().and_then(|memo| memo.from)) else {
+            return Patience::poll(&mut rare.patience, &mut self.receiver, cx.waker());
+        };
+        let wait = Wait::new(waiter, target, cx.waker());
+        let answer = Patience::poll(&mut rare.patience, &mut self.receiver, &wait.waker());
+        if answer.is_pending() {
+            wait.begin()?;
+            rare.wait = Some(wait);
         }
-        wait.begin()?;
-        self.rare.get_or_insert_default().wait = Some(wait);
-        Poll::Pending
+        answer
+    }
+}
+
+impl Rare {
+    #[inline(never)]
+    fn new(target: &Cell, queued: Option<Queued>) -> Recycled<Self> {
+        Recycled::new(Self { _queued: queued, wait: None, patience: Patience::unless_inside(target.system()) })
+    }
+
+    fn of(rare: &mut Option<Recycled<Self>>) -> &mut Self {
+        rare.get_or_insert_with(|| Recycled::new(Self::default())).get_mut()
     }
 }
 
 impl<R> Future for Reply<R> {
     type Output = Result<R, Error>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match self.receiver.try_take() {
             Some(answer) => Poll::Ready(answer),
@@ -91,6 +109,6 @@ impl<R> RefUnwindSafe for Reply<R> {}
 
 impl<R> fmt::Debug for Reply<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reply").field("from", &self.target).field("ready", &self.receiver.is_answered()).finish()
+        f.debug_struct("Reply").field("ready", &self.receiver.is_answered()).finish()
     }
 }

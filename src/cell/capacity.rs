@@ -3,6 +3,7 @@
 use std::task::{Poll, Waker, ready};
 
 use super::{Cell, Handle, Queued, Reader};
+use crate::mailbox::Recycled;
 use crate::mailbox::reply::{self, Receiver};
 use crate::mailbox::room::{Position, Waiter};
 use crate::mailbox::state::Next;
@@ -35,7 +36,7 @@ impl Drop for Place {
 
 pub(crate) enum Reservation {
     Settled(Result<Place, Error>),
-    Waiting(Box<Waiting>),
+    Waiting(Recycled<Waiting>),
 }
 
 pub(crate) struct Waiting {
@@ -71,7 +72,7 @@ impl Handle {
             let position = room.join(Waiter::Reserve(replier));
             drop(state);
             let (queued, patience) = (self.wait_in_line(position), Patience::unless_inside(self.system()));
-            return Reservation::Waiting(Box::new(Waiting { queued, place: receiver, patience }));
+            return Reservation::Waiting(Recycled::new(Waiting { queued, place: receiver, patience }));
         }
         Reservation::Settled(Ok(Place(Some(Handle::counted(self, &mut state)))))
     }

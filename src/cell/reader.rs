@@ -284,11 +284,16 @@ impl Reader {
     }
 
     /// Lets go from outside a turn, and leaves whatever is left to a job.
-    #[inline]
+    #[inline(always)]
     pub(super) fn let_go(self) {
         if let Released::More(reader) | Released::Finished(reader) = self.release() {
-            redispatch(reader.into_job());
+            reader.carry_on_in_a_job();
         }
+    }
+
+    #[inline(never)]
+    pub(super) fn carry_on_in_a_job(self) {
+        redispatch(self.into_job());
     }
 
     /// A job that takes this reader along.

@@ -9,7 +9,7 @@ use super::{Cell, Keep, Reader};
 use crate::mailbox::queue::{Class, Fate};
 use crate::pool::Worker;
 use crate::quota::Budget;
-use crate::schedule::{ExecutorId, redispatch};
+use crate::schedule::ExecutorId;
 use crate::{Error, ErrorKind, Job};
 
 /// The three kinds of turn. They differ in what ends one that still has messages, and in what is known beforehand.
@@ -314,7 +314,7 @@ pub(crate) fn abandon(reader: Reader) {
 fn carry_on(reader: Reader) {
     match reader.release() {
         Released::Idle => {}
-        Released::More(reader) => redispatch(reader.into_job()),
+        Released::More(reader) => reader.carry_on_in_a_job(),
         Released::Finished(reader) => reader.end(),
     }
 }

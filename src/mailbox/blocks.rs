@@ -6,6 +6,7 @@
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 use parking_lot::Mutex;
@@ -77,6 +78,42 @@ fn allocate_fresh(layout: Layout) -> NonNull<u8> {
     assert_ne!(layout.size(), 0);
     // SAFETY: the size is not zero.
     NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout))
+}
+
+/// Like a `Box`, in a recycled block.
+pub(crate) struct Recycled<T>(NonNull<T>, PhantomData<T>);
+
+// SAFETY: it owns its `T`.
+unsafe impl<T: Send> Send for Recycled<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Recycled<T> {}
+
+impl<T> Recycled<T> {
+    #[inline]
+    pub(crate) fn new(value: T) -> Self {
+        let block = allocate(Layout::new::<T>()).cast();
+        // SAFETY: the block fits a `T`, and is ours.
+        unsafe { block.write(value) };
+        Self(block, PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self) -> &mut T {
+        // SAFETY: it owns its `T`.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl<T> Drop for Recycled<T> {
+    #[inline(never)]
+    fn drop(&mut self) {
+        // SAFETY: it owns both the value and the block, and this is their last use.
+        unsafe {
+            let value = self.0.read();
+            release(self.0.cast(), Layout::new::<T>());
+            drop(value);
+        }
+    }
 }
 
 /// Whether this thread may keep blocks. The first call arranges for them to be freed when it exits.

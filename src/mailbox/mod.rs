@@ -5,3 +5,5 @@ pub(crate) mod queue;
 pub(crate) mod reply;
 pub(crate) mod room;
 pub(crate) mod state;
+
+pub(crate) use blocks::Recycled;

@@ -20,7 +20,7 @@ use super::blocks;
 use super::queue::Fate;
 use crate::sync::{AtomicU8, Backoff, UnsafeCell};
 use crate::unwind::{contain, discard};
-use crate::{Error, ErrorKind};
+use crate::{ActorId, Error, ErrorKind};
 
 const WAITING: u8 = 0;
 const BUSY: u8 = 1;
@@ -31,8 +31,16 @@ const GAVE_UP: u8 = 4;
 
 struct Shared<T> {
     state: AtomicU8,
+    /// The receiver's own, in any state. It is kept here so that a `Reply` fits in two registers.
+    memo: UnsafeCell<Memo>,
     waker: UnsafeCell<Option<Waker>>,
     answer: UnsafeCell<MaybeUninit<Result<T, Error>>>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Memo {
+    pub(crate) from: Option<ActorId>,
+    pub(crate) polled: bool,
 }
 
 pub(crate) struct Replier<T>(NonNull<Shared<T>>);
@@ -55,6 +63,7 @@ pub(crate) fn channel<T>() -> (Replier<T>, Receiver<T>) {
     unsafe {
         cell.write(Shared {
             state: AtomicU8::new(WAITING),
+            memo: UnsafeCell::new(Memo::default()),
             waker: UnsafeCell::new(None),
             answer: UnsafeCell::new(MaybeUninit::uninit()),
         });
@@ -124,6 +133,13 @@ impl<T> Receiver<T> {
     pub(crate) fn is_answered(&self) -> bool {
         // SAFETY: the cell lives as long as this side holds it.
         self.0.is_some_and(|cell| unsafe { &(*cell.as_ptr()).state }.load(Acquire) == ANSWERED)
+    }
+
+    /// `None` once the answer has been taken.
+    #[inline]
+    pub(crate) fn memo(&mut self) -> Option<&mut Memo> {
+        // SAFETY: the cell lives as long as this side holds it, and the replier leaves this field alone.
+        self.0.map(|cell| unsafe { &mut *(*cell.as_ptr()).memo.get() })
     }
 
     /// The answer, if it has come.

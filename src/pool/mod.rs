@@ -95,10 +95,13 @@ impl Pool {
 
     #[inline(always)]
     pub(crate) fn submit(&self, job: Job, kind: Kind) {
-        context::current().worker.with(|worker| match worker {
-            Some(worker) if ptr::eq(worker.pool(), self) => worker.schedule(job, kind),
-            _ => self.share(job),
-        });
+        context::current().worker.with(
+            #[inline(always)]
+            |worker| match worker {
+                Some(worker) if ptr::eq(worker.pool(), self) => worker.schedule(job, kind),
+                _ => self.share(job),
+            },
+        );
     }
 
     #[inline(never)]

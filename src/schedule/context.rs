@@ -65,7 +65,17 @@ impl Context {
     /// Runs `f` in `system`, with nothing of the calling task.
     #[inline(always)]
     pub(crate) fn apart_from_task<R>(&self, system: &Arc<Core>, f: impl FnOnce() -> R) -> R {
-        self.system.set(Some(system), || self.route.set(None, || self.task_locals.set(None, f)))
+        self.system.set(
+            Some(system),
+            #[inline(always)]
+            || {
+                self.route.set(
+                    None,
+                    #[inline(always)]
+                    || self.task_locals.set(None, f),
+                )
+            },
+        )
     }
 
     /// Runs `f` in `system`, with nothing of the calling task or actor.

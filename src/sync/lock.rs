@@ -9,18 +9,17 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-#[cfg(not(onstage_loom))]
-use std::{
-    cell::Cell,
-    time::{Duration, Instant},
-};
 
+use super::backoff::{Backoff, make_way_for_a_flood};
 use super::{AtomicBool, UnsafeCell};
 
 #[repr(C)] // The flag shares a cache line with the start of the value.
 pub(crate) struct Lock<T> {
     locked: AtomicBool,
+    /// How often it has been taken. It wraps, and only guides how long a waiter stays away.
+    turns: AtomicU16,
     value: UnsafeCell<T>,
 }
 
@@ -30,14 +29,15 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 impl<T> Lock<T> {
     #[inline]
     pub(crate) fn new(value: T) -> Self {
-        Self { locked: AtomicBool::new(false), value: UnsafeCell::new(value) }
+        Self { locked: AtomicBool::new(false), turns: AtomicU16::new(0), value: UnsafeCell::new(value) }
     }
 
     #[inline]
     pub(crate) fn lock(&self) -> LockGuard<'_, T> {
         if !try_lock(&self.locked) {
-            lock_contended(&self.locked);
+            lock_contended(&self.locked, &self.turns);
         }
+        self.turns.store(self.turns.load(Relaxed).wrapping_add(1), Relaxed);
         LockGuard { lock: self, _access: PhantomData }
     }
 
@@ -57,8 +57,9 @@ fn try_lock(locked: &AtomicBool) -> bool {
 }
 
 #[cold]
-fn lock_contended(locked: &AtomicBool) {
-    Backoff::remembering(|backoff| {
+fn lock_contended(locked: &AtomicBool, turns: &AtomicU16) {
+    make_way_for_a_flood(turns, || {
+        let mut backoff = Backoff::new();
         loop {
             backoff.wait();
             if !locked.load(Relaxed) && try_lock(locked) {
@@ -95,58 +96,5 @@ impl<T> Drop for LockGuard<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.lock.locked.store(false, Release);
-    }
-}
-
-/// How often a pause is doubled before the waiter yields.
-#[cfg(not(onstage_loom))]
-const PAUSES: u32 = 6;
-
-/// Waits for another thread to finish a few instructions.
-pub(crate) struct Backoff(u32);
-
-impl Backoff {
-    #[inline]
-    pub(crate) fn new() -> Self {
-        Self(0)
-    }
-
-    /// Starts longer each time that this thread has to wait again at once. Two threads that hammer one lock then take
-    /// long turns at full speed, instead of passing its cache line back and forth.
-    #[cfg(not(onstage_loom))]
-    fn remembering(wait: impl FnOnce(&mut Self)) {
-        /// Less than a request and its reply between two cores, which must stay quick. It grows with the pauses.
-        const AGAIN_AT_ONCE: Duration = Duration::from_nanos(700);
-        thread_local!(static LAST: Cell<Option<(Instant, u32)>> = const { Cell::new(None) });
-        let recent = LAST.get().filter(|(ended, first)| ended.elapsed() < AGAIN_AT_ONCE * (1 << first));
-        let first = recent.map_or(0, |(_, first)| (first + 1).min(PAUSES - 1));
-        wait(&mut Self(first));
-        LAST.set(Some((Instant::now(), first)));
-    }
-
-    #[cfg(onstage_loom)]
-    fn remembering(wait: impl FnOnce(&mut Self)) {
-        wait(&mut Self::new());
-    }
-
-    /// Spins, then yields in case the holder was preempted, then sleeps in case it has a lower real-time priority.
-    #[cfg(not(onstage_loom))]
-    #[cold]
-    pub(crate) fn wait(&mut self) {
-        /// The first pause, in spins. It is longer than a cache line's trip, so that the holder is left in peace.
-        const FIRST_PAUSE: u32 = 8;
-        const YIELDS: u32 = 32;
-        match self.0 {
-            ..PAUSES => (0..FIRST_PAUSE << self.0).for_each(|_| std::hint::spin_loop()),
-            waits if waits < PAUSES + YIELDS => std::thread::yield_now(),
-            _ => std::thread::sleep(Duration::from_micros(50)),
-        }
-        self.0 = self.0.saturating_add(1);
-    }
-
-    #[cfg(onstage_loom)]
-    pub(crate) fn wait(&mut self) {
-        self.0 += 1;
-        super::yield_again(self.0);
     }
 }

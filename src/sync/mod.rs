@@ -1,10 +1,12 @@
 //! Synchronisation primitives. Under `--cfg onstage_loom` they are loom's, so that the models run the real code.
 
+mod backoff;
 mod lock;
 mod scoped;
 mod spin;
 
-pub(crate) use lock::{Backoff, Lock, LockGuard};
+pub(crate) use backoff::Backoff;
+pub(crate) use lock::{Lock, LockGuard};
 pub(crate) use scoped::{Scoped, Stack};
 pub(crate) use shim::*;
 pub(crate) use spin::{HOT_GAP, Spin, spin_until};
