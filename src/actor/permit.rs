@@ -19,13 +19,15 @@ impl<T: 'static> Actor<T> {
     /// unbounded mailbox always has room.
     #[inline]
     pub fn reserve(&self) -> impl Future<Output = Result<Permit<T>, Error>> + Send + use<T> {
-        Reserve(Some(self.0.reserve(true)), PhantomData)
+        Reserve(Some(self.0.reserve(Admission::Wait)), PhantomData)
     }
 
     /// Takes room for one message, or fails with `Full` or `Stopped`.
     #[inline]
     pub fn try_reserve(&self) -> Result<Permit<T>, Error> {
-        let Reservation::Settled(place) = self.0.reserve(false) else { unreachable!("it was told not to wait") };
+        let Reservation::Settled(place) = self.0.reserve(Admission::Try) else {
+            unreachable!("it was told not to wait")
+        };
         Ok(Permit(place?, PhantomData))
     }
 }

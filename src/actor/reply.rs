@@ -8,6 +8,7 @@ use crate::Error;
 use crate::cell::{Cell, Queued, Reader};
 use crate::mailbox::Recycled;
 use crate::mailbox::reply::Receiver;
+use crate::mailbox::room::Position;
 use crate::pool::Worker;
 use crate::schedule::context;
 use crate::system::Patience;
@@ -32,12 +33,12 @@ struct Rare {
 
 impl<R> Reply<R> {
     #[inline(always)]
-    pub(super) fn new(mut receiver: Receiver<R>, target: &Cell, queued: Option<Queued>) -> Self {
+    pub(super) fn new(mut receiver: Receiver<R>, target: &Cell, in_line: Option<Position>) -> Self {
         if let Some(memo) = receiver.memo() {
             memo.from = Some(target.id());
         }
-        let is_usual = queued.is_none() && context::current().is_in_job_of(target.system());
-        Self { rare: (!is_usual).then(|| Rare::new(target, queued)), receiver }
+        let is_usual = in_line.is_none() && context::current().is_in_job_of(target.system());
+        Self { rare: (!is_usual).then(|| Rare::new(target, in_line)), receiver }
     }
 
     /// For a wait that blocks its thread, which no cancellation can end.
@@ -83,8 +84,9 @@ impl<R> Reply<R> {
 
 impl Rare {
     #[inline(never)]
-    fn new(target: &Cell, queued: Option<Queued>) -> Recycled<Self> {
-        Recycled::new(Self { _queued: queued, wait: None, patience: Patience::unless_inside(target.system()) })
+    fn new(target: &Cell, in_line: Option<Position>) -> Recycled<Self> {
+        let _queued = in_line.map(|position| Queued::new(target, position));
+        Recycled::new(Self { _queued, wait: None, patience: Patience::unless_inside(target.system()) })
     }
 
     fn of(rare: &mut Option<Recycled<Self>>) -> &mut Self {

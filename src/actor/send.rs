@@ -1,7 +1,8 @@
 //! Messages that get no answer.
 
-use crate::cell::{Admission, Held, Message, Queued};
+use crate::cell::{Admission, Held, Message};
 use crate::mailbox::queue::{Fate, is_bulky};
+use crate::mailbox::room::Position;
 use crate::schedule::{Kind, context};
 use crate::unwind::discard;
 use crate::{Actor, Error};
@@ -67,7 +68,7 @@ impl<T: 'static> Actor<T> {
         message: impl Message<T>,
         kind: Kind,
         admission: Admission,
-    ) -> Result<Option<Queued>, Error> {
+    ) -> Result<Option<Position>, Error> {
         context::current().route.with(
             #[inline(always)]
             |route| self.0.post(message, route, kind, admission),

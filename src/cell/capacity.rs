@@ -1,12 +1,15 @@
 //! Places in a bounded mailbox: reserving them, and passing them on to those who wait.
 
+use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 
-use super::{Cell, Handle, Queued, Reader};
+use super::header::State;
+use super::{Admission, Cell, Extras, Handle, Reader};
 use crate::mailbox::Recycled;
 use crate::mailbox::reply::{self, Receiver};
 use crate::mailbox::room::{Position, Waiter};
 use crate::mailbox::state::Next;
+use crate::sync::LockGuard;
 use crate::system::Patience;
 use crate::{Error, ErrorKind};
 
@@ -56,30 +59,24 @@ impl Waiting {
 
 impl Handle {
     #[inline]
-    pub(crate) fn reserve(&self, wait: bool) -> Reservation {
+    pub(crate) fn reserve(&self, admission: Admission) -> Reservation {
         let mut state = self.state.lock();
-        if state.is_closed() || self.system().is_closed() {
-            drop(state);
-            return Reservation::Settled(Err(self.too_late()));
+        if self.has_room(&mut state, admission) {
+            return Reservation::Settled(Ok(Place(Some(Handle::counted(self, &mut state)))));
         }
-        if let Some(room) = &mut state.room
-            && !room.try_take(&self.freed)
-        {
-            if !wait {
-                return Reservation::Settled(Err(room.full.clone()));
-            }
-            let (replier, receiver) = reply::channel();
-            let position = room.join(Waiter::Reserve(replier));
-            drop(state);
-            let (queued, patience) = (self.wait_in_line(position), Patience::unless_inside(self.system()));
-            return Reservation::Waiting(Recycled::new(Waiting { queued, place: receiver, patience }));
-        }
-        Reservation::Settled(Ok(Place(Some(Handle::counted(self, &mut state)))))
+        self.reserve_later(state, admission)
     }
 
-    pub(super) fn wait_in_line(&self, position: Position) -> Queued {
-        self.admit_waiters();
-        Queued { actor: self.extras().clone(), position: Some(position) }
+    #[cold]
+    fn reserve_later(&self, state: LockGuard<'_, State>, admission: Admission) -> Reservation {
+        let (replier, place) = reply::channel();
+        match self.line_up(state, admission, Waiter::Reserve(replier)) {
+            Ok(position) => {
+                let (queued, patience) = (Queued::new(self, position), Patience::unless_inside(self.system()));
+                Reservation::Waiting(Recycled::new(Waiting { queued, place, patience }))
+            }
+            Err(why) => Reservation::Settled(Err(why)),
+        }
     }
 
     fn give_back(&self) {
@@ -122,7 +119,7 @@ impl Cell {
 }
 
 impl Waiter<Reader, Place> {
-    /// Whoever waits has a future to be told through, or has withdrawn, so this makes no dead letter.
+    /// The sender gets the error, or has withdrawn, so this makes no dead letter.
     pub(super) fn turn_away(self, why: &Error) {
         match self {
             Self::Call(call, _) => _ = call.refuse_all(why),
@@ -131,9 +128,19 @@ impl Waiter<Reader, Place> {
     }
 }
 
+/// A call or a `reserve` that is in line for room. Dropping this withdraws it, if it still is.
+pub(crate) struct Queued {
+    actor: Arc<Extras>,
+    position: Option<Position>,
+}
+
 impl Queued {
+    pub(crate) fn new(actor: &Cell, position: Position) -> Self {
+        Self { actor: actor.extras().clone(), position: Some(position) }
+    }
+
     /// It has left the line, so there is nothing to withdraw.
-    pub(crate) fn mark_served(&mut self) {
+    fn mark_served(&mut self) {
         self.position = None;
     }
 }

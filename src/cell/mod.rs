@@ -20,12 +20,12 @@ pub(crate) mod turn;
 mod typed;
 
 pub(crate) use beacon::Beacon;
-pub(crate) use capacity::{Place, Reservation};
+pub(crate) use capacity::{Place, Queued, Reservation};
 pub use extras::ActorId;
 pub(crate) use extras::{Extras, Watcher};
 pub(crate) use header::{Blueprint, Cell, Handle, Keep};
 pub(crate) use life::Maker;
 pub use method::AsyncMethod;
-pub(crate) use post::{Admission, Queued};
+pub(crate) use post::Admission;
 pub(crate) use reader::Reader;
 pub(crate) use typed::{Held, Message, Strong};

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::header::State;
-use super::{Extras, Handle, Keep, Reader};
+use super::{Handle, Keep, Place, Reader};
 use crate::mailbox::queue::{Letter, Queue};
 use crate::mailbox::room::{Position, Waiter};
 use crate::mailbox::state::Next;
 use crate::schedule::{Kind, Route, Unit, dispatch, resolve};
 use crate::sync::LockGuard;
 use crate::thread_bound::ThreadId;
-use crate::{Error, Job};
+use crate::{Error, Job, Priority};
 
 /// What a letter does about a bounded mailbox.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,14 +25,8 @@ pub(crate) enum Admission {
     GrantedAndDone,
 }
 
-/// A call or a `reserve` that is in line for room. Dropping this withdraws it, if it still is.
-pub(crate) struct Queued {
-    pub(super) actor: Arc<Extras>,
-    pub(super) position: Option<Position>,
-}
-
 impl Handle {
-    /// A letter that is not accepted is refused before this returns.
+    /// A letter that is not accepted is refused before this returns. One that waits for room gives its position.
     #[inline(always)]
     pub(crate) fn post<L: Letter<Reader>>(
         &self,
@@ -40,25 +34,23 @@ impl Handle {
         route: Option<&Arc<Route>>,
         kind: Kind,
         admission: Admission,
-    ) -> Result<Option<Queued>, Error> {
+    ) -> Result<Option<Position>, Error> {
         let mut state = self.state.lock();
-        if state.is_closed() || self.system().is_closed() {
-            drop(state);
-            let _hold = self.hold_of(admission);
-            return Err(refuse(letter, self.too_late()));
-        }
-        if let Some(room) = &mut state.room
-            && matches!(admission, Admission::Try | Admission::Wait)
-            && !room.try_take(&self.freed)
-        {
-            return self.post_to_full(state, letter, route, admission);
+        if !self.has_room(&mut state, admission) {
+            // In a queue of its own, so that the rest is neither generic nor a reason to keep the letter in memory.
+            let mut alone = Queue::default();
+            self.write(&mut alone, letter, route);
+            return self.refuse_or_line_up(state, alone, Route::priority(route), admission);
         }
         let unit = match state.accept() {
             Next::Turn => {
                 // Nobody else can reach the reader's side now, so it is written outside the lock.
                 drop(state);
                 let reader = Reader::new(self.alias());
-                reader.with_own(|own| self.write(own, letter, route));
+                reader.with_own(
+                    #[inline(always)]
+                    |own| self.write(own, letter, route),
+                );
                 Unit::Turn(reader)
             }
             next => {
@@ -75,19 +67,26 @@ impl Handle {
             }
         };
         let _hold = self.hold_of(admission);
-        self.schedule(Job::new(unit, Route::priority(route)), route, kind);
+        dispatch(self.system(), resolve(self.executor(), route), Job::new(unit, Route::priority(route)), kind);
         Ok(None)
+    }
+
+    /// Takes a place, if the actor is open and one is needed.
+    #[inline(always)]
+    pub(super) fn has_room(&self, state: &mut State, admission: Admission) -> bool {
+        let needs_place = matches!(admission, Admission::Try | Admission::Wait);
+        self.is_open(state) && (!needs_place || state.room.as_mut().is_none_or(|room| room.try_take(&self.freed)))
+    }
+
+    #[inline(always)]
+    fn is_open(&self, state: &State) -> bool {
+        !state.is_closed() && !self.system().is_closed()
     }
 
     /// The sender's handle, where it could not be dropped under the lock that the post takes anyway.
     #[inline(always)]
     fn hold_of(&self, admission: Admission) -> Option<Handle> {
         (admission == Admission::GrantedAndDone).then(|| Handle(self.alias()))
-    }
-
-    #[inline(always)]
-    fn schedule(&self, job: Job, route: Option<&Arc<Route>>, kind: Kind) {
-        dispatch(self.system(), resolve(self.executor(), route), job, kind);
     }
 
     #[inline(always)]
@@ -101,30 +100,37 @@ impl Handle {
     }
 
     #[cold]
-    fn post_to_full<L: Letter<Reader>>(
+    fn refuse_or_line_up(
+        &self,
+        state: LockGuard<'_, State>,
+        letter: Queue<Reader>,
+        priority: Priority,
+        admission: Admission,
+    ) -> Result<Option<Position>, Error> {
+        let _hold = self.hold_of(admission);
+        self.line_up(state, admission, Waiter::Call(letter, priority)).map(Some)
+    }
+
+    /// For one who found no room: puts `waiter` in line if it may wait, and otherwise turns it away.
+    pub(super) fn line_up(
         &self,
         mut state: LockGuard<'_, State>,
-        letter: L,
-        route: Option<&Arc<Route>>,
         admission: Admission,
-    ) -> Result<Option<Queued>, Error> {
-        let room = state.room.as_mut().expect("only a bounded mailbox is full");
-        if admission == Admission::Try {
-            let full = room.full.clone();
-            drop(state);
-            return Err(refuse(letter, full));
-        }
-        let mut call = Queue::default();
-        self.write(&mut call, letter, route);
-        let position = room.join(Waiter::Call(call, Route::priority(route)));
+        waiter: Waiter<Reader, Place>,
+    ) -> Result<Position, Error> {
+        let is_open = self.is_open(&state);
+        let full = match state.room.as_mut().filter(|_| is_open) {
+            Some(room) if admission == Admission::Wait => {
+                let position = room.join(waiter);
+                drop(state);
+                self.admit_waiters();
+                return Ok(position);
+            }
+            room => room.map(|room| room.full.clone()),
+        };
         drop(state);
-        Ok(Some(self.wait_in_line(position)))
+        let why = full.unwrap_or_else(|| self.too_late());
+        waiter.turn_away(&why);
+        Err(why)
     }
-}
-
-#[cold]
-fn refuse(letter: impl Letter<Reader>, why: Error) -> Error {
-    // The sender gets the error, so this is no dead letter.
-    _ = letter.refuse(&why);
-    why
 }

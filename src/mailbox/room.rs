@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::num::NonZero;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::queue::Queue;
@@ -45,14 +46,14 @@ pub(crate) enum Waiter<C, P> {
 
 /// A waiter's place in the line.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Position(u64);
+pub(crate) struct Position(NonZero<u64>);
 
 pub(crate) struct Room<C, P> {
     capacity: u32,
     taken: u32,
     last_seen_freed: u32,
     waiters: BTreeMap<Position, Waiter<C, P>>,
-    arrivals: u64,
+    next: Position,
     /// Made once, as an overloaded actor refuses a great many sends.
     pub(crate) full: Error,
 }
@@ -60,7 +61,14 @@ pub(crate) struct Room<C, P> {
 impl<C, P> Room<C, P> {
     pub(crate) fn new(capacity: usize, full: Error) -> Self {
         let capacity = capacity.min(MOST_PLACES) as u32 * PLACE;
-        Self { capacity, taken: 0, last_seen_freed: 0, waiters: BTreeMap::new(), arrivals: 0, full }
+        Self {
+            capacity,
+            taken: 0,
+            last_seen_freed: 0,
+            waiters: BTreeMap::new(),
+            next: Position(NonZero::<u64>::MIN),
+            full,
+        }
     }
 
     #[inline]
@@ -100,9 +108,10 @@ impl<C, P> Room<C, P> {
 
     /// `admit` must follow, since that is what tells the reader.
     pub(crate) fn join(&mut self, waiter: Waiter<C, P>) -> Position {
-        self.arrivals += 1;
-        self.waiters.insert(Position(self.arrivals), waiter);
-        Position(self.arrivals)
+        let position = self.next;
+        self.next = Position(position.0.saturating_add(1));
+        self.waiters.insert(position, waiter);
+        position
     }
 
     pub(crate) fn withdraw(&mut self, position: Position) -> Option<Waiter<C, P>> {

@@ -15,7 +15,7 @@ const SLEEP: Duration = Duration::from_micros(50);
 /// A thread that has to wait again within this time watches the lock for as long.
 const WATCH: Duration = Duration::from_nanos(800);
 /// A holder that takes the lock this often in that time is doing little else.
-const FLOOD: u16 = 16;
+const FLOOD: u16 = 10;
 /// Long enough that handing over the cache lines is a small part of each thread's turn.
 const FLOODS_TURN: Duration = Duration::from_micros(24);
 
