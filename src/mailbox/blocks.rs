@@ -8,7 +8,9 @@ use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 /// The block sizes. The first is the most that glibc frees without a lock. Anything larger goes straight to the allocator.
@@ -20,7 +22,27 @@ const LIST_LENGTH: [usize; CLASSES] = [32, 16, 8, 4];
 /// The bytes that the depot keeps of each size.
 const DEPOT_BYTES: usize = 256 << 10;
 
-static DEPOT: [Mutex<Vec<List>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
+static DEPOT: [CachePadded<Depot>; CLASSES] =
+    [const { CachePadded::new(Depot { lists: Mutex::new(Vec::new()), len: AtomicUsize::new(0) }) }; CLASSES];
+
+struct Depot {
+    lists: Mutex<Vec<List>>,
+    /// Read first, so that threads which all allocate, or all free, don't fight over the lock for nothing.
+    len: AtomicUsize,
+}
+
+impl Depot {
+    fn take(&self) -> Option<List> {
+        (self.len.load(Relaxed) > 0).then(|| self.change(Vec::pop))?
+    }
+
+    fn change<R>(&self, change: impl FnOnce(&mut Vec<List>) -> R) -> R {
+        let mut lists = self.lists.lock();
+        let output = change(&mut lists);
+        self.len.store(lists.len(), Relaxed);
+        output
+    }
+}
 
 thread_local! {
     /// Has no destructor of its own, so that reaching it needs no check.
@@ -125,7 +147,7 @@ fn may_keep_blocks() -> bool {
 fn restock(class: usize) -> NonNull<u8> {
     let recycled = SHELVES.with(|shelves| {
         let shelf = &shelves[class];
-        let full = shelf.spare.take().or_else(|| may_keep_blocks().then(|| DEPOT[class].lock().pop())?)?;
+        let full = shelf.spare.take().or_else(|| may_keep_blocks().then(|| DEPOT[class].take())?)?;
         shelf.active.set(Some(full.0));
         shelf.vacancies.set(0);
         shelf.pop()
@@ -150,11 +172,9 @@ unsafe fn release_to_full_shelf(block: NonNull<u8>, class: usize) {
         surplus
     });
     let Some(surplus) = surplus else { return };
-    let mut depot = DEPOT[class].lock();
-    if depot.len() * LIST_LENGTH[class] * SIZES[class] < DEPOT_BYTES {
-        depot.push(surplus);
+    if DEPOT[class].len.load(Relaxed) * LIST_LENGTH[class] * SIZES[class] < DEPOT_BYTES {
+        DEPOT[class].change(|lists| lists.push(surplus));
     } else {
-        drop(depot);
         surplus.free(class);
     }
 }

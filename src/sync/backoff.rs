@@ -45,21 +45,22 @@ impl Backoff {
 /// Runs `acquire`, but first stays away for a while if this thread and another are both flooding the lock. They then
 /// take long turns at full speed, instead of passing its cache line back and forth.
 pub(super) fn make_way_for_a_flood(turns: &AtomicU16, acquire: impl FnOnce()) {
-    thread_local!(static SUSPICIOUS_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
+    thread_local!(static SUSPICIOUS_UNTIL: Cell<Option<(Instant, u32)>> = const { Cell::new(None) });
     if cfg!(onstage_loom) {
         return acquire();
     }
     let (start, mut suspicion) = (Instant::now(), WATCH);
-    if SUSPICIOUS_UNTIL.get().is_some_and(|until| start < until) {
+    let streak = SUSPICIOUS_UNTIL.get().filter(|&(until, _)| start < until).map_or(0, |(_, streak)| streak + 1);
+    if streak > 0 {
         let before = turns.load(Relaxed);
         spin_past(start + WATCH);
-        if turns.load(Relaxed).wrapping_sub(before) >= FLOOD {
+        if turns.load(Relaxed).wrapping_sub(before) >= FLOOD || streak >= 4 {
             spin_past(start + FLOODS_TURN);
             suspicion = 2 * FLOODS_TURN;
         }
     }
     acquire();
-    SUSPICIOUS_UNTIL.set(Some(Instant::now() + suspicion));
+    SUSPICIOUS_UNTIL.set(Some((Instant::now() + suspicion, streak.min(9))));
 }
 
 fn spin_past(end: Instant) {

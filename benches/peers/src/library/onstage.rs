@@ -130,6 +130,7 @@ impl<B: Behaviour> Address<B> for Actor<B> {
         self.send(move |state| state.handle(message)).unwrap();
     }
 
+    #[inline(always)]
     fn call(&self, message: B::Message) -> impl Future<Output = u64> + Send {
         self.call(move |state| state.reply_to(message)).map(Result::unwrap)
     }
@@ -143,6 +144,7 @@ impl<B: Behaviour> Address<B> for Actor<B> {
         }
     }
 
+    #[inline(always)]
     fn call_inline(&self, message: B::Message) -> impl Future<Output = u64> + Send {
         self.call_inline(move |state| state.reply_to(message)).map(Result::unwrap)
     }
@@ -165,6 +167,7 @@ impl<B: Behaviour> Address<B> for ActorRef<B::Message, u64> {
         self.send(message).unwrap();
     }
 
+    #[inline(always)]
     fn call(&self, message: B::Message) -> impl Future<Output = u64> + Send {
         self.call(message).map(Result::unwrap)
     }

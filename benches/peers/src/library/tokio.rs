@@ -106,6 +106,7 @@ impl<B: Behaviour> Address<B> for mpsc::UnboundedSender<Envelope<B>> {
         self.send(Envelope(message, None)).unwrap();
     }
 
+    #[inline(always)]
     fn call(&self, message: B::Message) -> impl Future<Output = u64> + Send {
         let (caller, reply) = oneshot::async_channel();
         self.send(Envelope(message, Some(caller))).unwrap();
