@@ -60,7 +60,7 @@ impl Waiting {
 impl Handle {
     #[inline]
     pub(crate) fn reserve(&self, admission: Admission) -> Reservation {
-        let mut state = self.state.lock();
+        let mut state = self.state.lock_politely();
         if self.has_room(&mut state, admission) {
             return Reservation::Settled(Ok(Place(Some(Handle::counted(self, &mut state)))));
         }

@@ -35,7 +35,7 @@ impl Handle {
         kind: Kind,
         admission: Admission,
     ) -> Result<Option<Position>, Error> {
-        let mut state = self.state.lock();
+        let mut state = self.state.lock_politely();
         if !self.has_room(&mut state, admission) {
             // In a queue of its own, so that the rest is neither generic nor a reason to keep the letter in memory.
             let mut alone = Queue::default();

@@ -145,14 +145,14 @@ impl<J> Lobby<J> {
         self.hints.running.load(Relaxed) > 0
     }
 
-    /// Drops the job if the pool is closed.
-    pub(super) fn push(&self, job: J, priority: Priority) {
+    /// Drops the jobs if the pool is closed.
+    pub(super) fn push(&self, jobs: impl IntoIterator<Item = J>, priority: Priority) {
         let mut state = self.state.lock();
         if state.closed {
             drop(state);
-            return drop(job);
+            return drop(jobs);
         }
-        state.lanes[priority as usize].push_back(job);
+        state.lanes[priority as usize].extend(jobs);
         let called = state.call();
         self.publish(state, called);
     }

@@ -1,5 +1,6 @@
 //! The work-stealing pool, which is the global executor unless that is replaced.
 
+mod batch;
 mod lobby;
 #[cfg(all(test, onstage_loom))]
 mod models;
@@ -9,10 +10,11 @@ mod worker;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use crossbeam_deque::{Steal, Stealer};
 
+pub(crate) use self::batch::Batch;
 use self::lobby::Lobby;
 pub(crate) use self::worker::{NamedTask, Worker};
 use crate::cell::Beacon;
@@ -23,6 +25,7 @@ use crate::{Job, Priority, TaskExecutor, WorkerStats};
 pub(crate) type Deque = crossbeam_deque::Worker<Job>;
 
 pub(crate) struct Pool {
+    this: Weak<Self>,
     lobby: Lobby<Job>,
     peers: Box<[Arc<Peer>]>,
 }
@@ -90,7 +93,7 @@ impl Pool {
     pub(crate) fn new(workers: usize) -> (Arc<Self>, Vec<Deque>) {
         let deques: Vec<_> = (0..workers).map(|_| Deque::new_fifo()).collect();
         let peers = deques.iter().map(|deque| Arc::new(Peer::new(deque))).collect();
-        (Arc::new(Self { lobby: Lobby::new(workers), peers }), deques)
+        (Arc::new_cyclic(|this| Self { this: this.clone(), lobby: Lobby::new(workers), peers }), deques)
     }
 
     #[inline(always)]
@@ -106,8 +109,10 @@ impl Pool {
 
     #[inline(never)]
     fn share(&self, job: Job) {
-        let priority = job.priority();
-        self.lobby.push(job, priority);
+        context::current().batch.with(|batch| match (batch, job.priority()) {
+            (Some(batch), Priority::Normal) => batch.add(self, job),
+            (_, priority) => self.lobby.push([job], priority),
+        });
     }
 
     pub(crate) fn peers(&self) -> impl ExactSizeIterator<Item = &Peer> {

@@ -116,7 +116,7 @@ fn check_all_run(preemptions: usize, workers: Workers, ring_at: usize, jobs: &'s
         } else {
             head_start();
         }
-        jobs.iter().for_each(|&job| pool.lobby.push(job, Normal));
+        jobs.iter().for_each(|&job| pool.lobby.push([job], Normal));
         threads.into_iter().for_each(|thread| thread.join().unwrap());
         assert_eq!(pool.unfinished.load(Relaxed), 0);
     });
@@ -167,7 +167,7 @@ fn close_races_an_outside_push() {
     check(4, || {
         let (lobby, job) = (Arc::new(Lobby::new(1)), Arc::new(()));
         let (pushed_to, pushed) = (lobby.clone(), job.clone());
-        let pusher = thread::spawn(move || pushed_to.push(pushed, Normal));
+        let pusher = thread::spawn(move || pushed_to.push([pushed], Normal));
         drop(lobby.close());
         pusher.join().unwrap();
         assert_eq!(Arc::strong_count(&job), 1, "the job was left in a closed pool");

@@ -17,6 +17,8 @@ use crate::{Job, Priority};
 
 /// The most jobs moved from the shared queue at once. It spreads the lock's cost and leaves work for the others.
 const LARGEST_BATCH: usize = 32;
+/// Work from outside waits for no more than this many jobs of a batch that came before it.
+const SHORT_DEQUE: usize = 6;
 /// The most outside jobs that go before a mailbox that was queued again. A flood from outside cannot starve it.
 const MOST_OWED: usize = 64;
 /// Some hundred sends. Each batch costs the sender a few cache misses, which is then small beside them.
@@ -31,8 +33,8 @@ pub(crate) struct Worker {
     index: usize,
     deque: Deque,
     slot: Slot,
-    /// How many jobs of the shared queue go before the next one of the deque.
-    owed: Cell<usize>,
+    /// How many jobs of the shared queue go before the next one of the deque. If negative, the other way round.
+    owed: Cell<isize>,
     passes: [Cell<u32>; 2],
 }
 
@@ -109,7 +111,7 @@ impl Worker {
     /// Queues a job behind all that is waiting, in the shared queue too.
     #[inline(never)]
     fn queue_last(&self, job: Job) {
-        self.owed.set(self.pool.lobby.queued(Priority::Normal).min(MOST_OWED));
+        self.owed.set(self.pool.lobby.queued(Priority::Normal).min(MOST_OWED) as isize);
         redispatch(job);
     }
 
@@ -218,17 +220,29 @@ impl Worker {
 
     /// Takes turns between the deque and the shared queue, so that neither starves the other.
     fn take_normal(&self) -> Option<Job> {
+        let turn = self.owed.replace(match self.owed.get() {
+            0 => 1,
+            owed => owed - owed.signum(),
+        });
+        let shared = || self.take_shared();
+        (turn > 0).then(shared).flatten().or_else(|| self.deque.pop()).or_else(shared)
+    }
+
+    /// Takes a job, and a batch for the deque if that is short enough not to hold them up.
+    fn take_shared(&self) -> Option<Job> {
         let lobby = &self.pool.lobby;
-        if self.deque.is_empty() {
-            let share = (lobby.queued(Priority::Normal) / self.pool.peers.len()).min(LARGEST_BATCH);
-            let job = lobby.take(Priority::Normal, share, |job| self.deque.push(job));
+        let may_batch = self.deque.is_empty() || self.deque.len() < SHORT_DEQUE && self.owed.get() == 0;
+        let share = (lobby.queued(Priority::Normal) / self.pool.peers.len()).min(LARGEST_BATCH);
+        let mut batch = 0;
+        let job = lobby.take(Priority::Normal, if may_batch { share } else { 0 }, |job| {
+            self.deque.push(job);
+            batch += 1;
+        });
+        if batch > 0 {
             lobby.queued_locally(|| self.deque.len());
-            self.owed.set(0);
-            return job;
+            self.owed.set(-batch.min(SHORT_DEQUE as isize));
         }
-        let owed = self.owed.replace(self.owed.get().checked_sub(1).unwrap_or(1));
-        let shared = || lobby.take(Priority::Normal, 0, drop);
-        (owed > 0).then(shared).flatten().or_else(|| self.deque.pop()).or_else(shared)
+        job
     }
 
     /// Waits for a job. `None` if the system is shut down.

@@ -11,7 +11,7 @@ use super::trampoline::Trampoline;
 use super::{ExecutorId, Route};
 use crate::cell::Reader;
 use crate::executors::Driver;
-use crate::pool::Worker;
+use crate::pool::{Batch, Worker};
 use crate::sync::{Scoped, Stack, per_thread};
 use crate::system::Core;
 use crate::task::{Binding, Registration};
@@ -21,6 +21,7 @@ pub(crate) struct Context {
     pub(crate) system: Scoped<Arc<Core>>,
     /// Set for the whole life of a pool's thread, whoever's job it is running.
     pub(crate) worker: Scoped<Worker>,
+    pub(crate) batch: Scoped<Batch>,
     /// The executors whose jobs are running here.
     pub(crate) executors: Stack<ExecutorId>,
     /// The actors that this thread owns. The running code is isolated to the top one.
@@ -42,6 +43,7 @@ pub(crate) struct Context {
 per_thread!(static CONTEXT: Context = Context {
     system: Scoped::new(),
     worker: Scoped::new(),
+    batch: Scoped::new(),
     executors: Stack::new(),
     actors: Stack::new(),
     route: Scoped::new(),

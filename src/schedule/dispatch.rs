@@ -50,7 +50,8 @@ fn call_enqueue(system: &Core, target: Target<'_>, job: Job) {
     if let Some(simulator) = &system.simulator {
         return simulator.accept(system, target, job);
     }
-    contain(|| target.enqueue(system, job));
+    // The executor may run the job here, and what that sends must not be held back.
+    context::current().batch.set(None, || contain(|| target.enqueue(system, job)));
 }
 
 /// Called before a thread blocks, since it may be waiting for a job that it has put off itself. Those of serial

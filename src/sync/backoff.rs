@@ -16,6 +16,8 @@ const SLEEP: Duration = Duration::from_micros(50);
 const WATCH: Duration = Duration::from_nanos(800);
 /// A holder that takes the lock this often in that time is doing little else.
 const FLOOD: u16 = 10;
+/// After this many waits in a row, two threads get less done than one would.
+const LONG_STREAK: u8 = 12;
 /// Long enough that handing over the cache lines is a small part of each thread's turn.
 const FLOODS_TURN: Duration = Duration::from_micros(24);
 
@@ -42,25 +44,29 @@ impl Backoff {
     }
 }
 
-/// Runs `acquire`, but first stays away for a while if this thread and another are both flooding the lock. They then
+/// Runs `acquire`, but first stays away for a while if this thread and another keep fighting over the lock. They then
 /// take long turns at full speed, instead of passing its cache line back and forth.
+#[cold]
+#[inline(never)]
 pub(super) fn make_way_for_a_flood(turns: &AtomicU16, acquire: impl FnOnce()) {
-    thread_local!(static SUSPICIOUS_UNTIL: Cell<Option<(Instant, u32)>> = const { Cell::new(None) });
+    // How many waits have followed closely on each other, and until when the next one would.
+    thread_local!(static STREAK: Cell<Option<(u8, Instant)>> = const { Cell::new(None) });
     if cfg!(onstage_loom) {
         return acquire();
     }
-    let (start, mut suspicion) = (Instant::now(), WATCH);
-    let streak = SUSPICIOUS_UNTIL.get().filter(|&(until, _)| start < until).map_or(0, |(_, streak)| streak + 1);
-    if streak > 0 {
+    let start = Instant::now();
+    let streak = STREAK.get().filter(|&(_, until)| start < until).map_or(0, |(streak, _)| streak.saturating_add(1));
+    let holder_floods = || {
         let before = turns.load(Relaxed);
         spin_past(start + WATCH);
-        if turns.load(Relaxed).wrapping_sub(before) >= FLOOD || streak >= 4 {
-            spin_past(start + FLOODS_TURN);
-            suspicion = 2 * FLOODS_TURN;
-        }
+        turns.load(Relaxed).wrapping_sub(before) >= FLOOD
+    };
+    let makes_way = streak >= LONG_STREAK || streak > 0 && holder_floods();
+    if makes_way {
+        spin_past(start + FLOODS_TURN);
     }
     acquire();
-    SUSPICIOUS_UNTIL.set(Some((Instant::now() + suspicion, streak.min(9))));
+    STREAK.set(Some((streak, Instant::now() + if makes_way { 2 * FLOODS_TURN } else { WATCH })));
 }
 
 fn spin_past(end: Instant) {

@@ -18,7 +18,7 @@ use super::{AtomicBool, UnsafeCell};
 #[repr(C)] // The flag shares a cache line with the start of the value.
 pub(crate) struct Lock<T> {
     locked: AtomicBool,
-    /// How often it has been taken. It wraps, and only guides how long a waiter stays away.
+    /// How often it has been taken politely. It wraps, and only guides how long a waiter stays away.
     turns: AtomicU16,
     value: UnsafeCell<T>,
 }
@@ -35,7 +35,16 @@ impl<T> Lock<T> {
     #[inline]
     pub(crate) fn lock(&self) -> LockGuard<'_, T> {
         if !try_lock(&self.locked) {
-            lock_contended(&self.locked, &self.turns);
+            lock_contended(&self.locked);
+        }
+        LockGuard { lock: self, _access: PhantomData }
+    }
+
+    /// For senders, who lose nothing by letting another have the lock for a long turn.
+    #[inline]
+    pub(crate) fn lock_politely(&self) -> LockGuard<'_, T> {
+        if !try_lock(&self.locked) {
+            make_way_for_a_flood(&self.turns, || lock_contended(&self.locked));
         }
         self.turns.store(self.turns.load(Relaxed).wrapping_add(1), Relaxed);
         LockGuard { lock: self, _access: PhantomData }
@@ -57,16 +66,14 @@ fn try_lock(locked: &AtomicBool) -> bool {
 }
 
 #[cold]
-fn lock_contended(locked: &AtomicBool, turns: &AtomicU16) {
-    make_way_for_a_flood(turns, || {
-        let mut backoff = Backoff::new();
-        loop {
-            backoff.wait();
-            if !locked.load(Relaxed) && try_lock(locked) {
-                return;
-            }
+fn lock_contended(locked: &AtomicBool) {
+    let mut backoff = Backoff::new();
+    loop {
+        backoff.wait();
+        if !locked.load(Relaxed) && try_lock(locked) {
+            return;
         }
-    });
+    }
 }
 
 pub(crate) struct LockGuard<'a, T> {

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use slab::Slab;
 
+use crate::pool::Batch;
 use crate::unwind::contain;
 use crate::{Error, os};
 
@@ -26,6 +27,9 @@ const FINEST_STEP: u64 = 1 << 15;
 const COARSEST_STEP: u64 = 1 << 20;
 /// An emptied bucket of up to this size is kept, so that a lone timeout in a loop allocates nothing.
 const SPARE_CAPACITY: usize = 64;
+
+/// From this many timers in a bucket on, their tasks go to the pool together.
+const MANY: usize = 16;
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
@@ -235,6 +239,8 @@ impl Timers {
     }
 }
 
-fn wake_all(wakers: impl Iterator<Item = Waker>) {
-    wakers.for_each(|waker| contain(|| waker.wake()));
+fn wake_all(wakers: impl ExactSizeIterator<Item = Waker>) {
+    let many = wakers.len() >= MANY;
+    let wake = || wakers.for_each(|waker| contain(|| waker.wake()));
+    if many { Batch::collect(wake) } else { wake() }
 }
