@@ -143,8 +143,8 @@ impl<T: 'static> Actor<T> {
     ) -> Reply<R> {
         let (replier, receiver) = reply::channel();
         // A refusal reaches the caller through the reply.
-        let in_line = self.post(Ask { f, replier, run }, Kind::Common, admission);
-        Reply::new(receiver, &self.0, in_line.ok().flatten())
+        let posted = self.post(Ask { f, replier, run }, Kind::Common, admission);
+        Reply::new(receiver, &self.0, posted.ok())
     }
 }
 

@@ -5,9 +5,9 @@ use std::{fmt, mem};
 
 use super::deadlock::Wait;
 use crate::Error;
-use crate::cell::{Cell, Queued, Reader};
+use crate::cell::{Cell, Posted, Queued, Reader};
 use crate::mailbox::Recycled;
-use crate::mailbox::reply::Receiver;
+use crate::mailbox::reply::{Memo, Receiver};
 use crate::mailbox::room::Position;
 use crate::pool::Worker;
 use crate::schedule::context;
@@ -33,10 +33,11 @@ struct Rare {
 
 impl<R> Reply<R> {
     #[inline(always)]
-    pub(super) fn new(mut receiver: Receiver<R>, target: &Cell, in_line: Option<Position>) -> Self {
+    pub(super) fn new(mut receiver: Receiver<R>, target: &Cell, posted: Option<Posted>) -> Self {
         if let Some(memo) = receiver.memo() {
-            memo.from = Some(target.id());
+            *memo = Memo { from: Some(target.id()), woke_actor: posted == Some(Posted::Scheduled) };
         }
+        let in_line = if let Some(Posted::InLine(position)) = posted { Some(position) } else { None };
         let is_usual = in_line.is_none() && context::current().is_in_job_of(target.system());
         Self { rare: (!is_usual).then(|| Rare::new(target, in_line)), receiver }
     }
@@ -55,8 +56,8 @@ impl<R> Reply<R> {
         }
         // If the call is all that this worker has queued, the answer will be there by the time that a yield comes back.
         // That is cheaper than leaving a waker.
-        if here.worker.with(|worker| worker.is_some_and(Worker::has_one_job_next))
-            && self.receiver.memo().is_some_and(|memo| !mem::replace(&mut memo.polled, true))
+        if self.receiver.memo().is_some_and(|memo| mem::take(&mut memo.woke_actor))
+            && here.worker.with(|worker| worker.is_some_and(Worker::has_one_job_next))
         {
             cx.waker().wake_by_ref();
             return Poll::Pending;

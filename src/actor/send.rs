@@ -1,8 +1,7 @@
 //! Messages that get no answer.
 
-use crate::cell::{Admission, Held, Message};
+use crate::cell::{Admission, Held, Message, Posted};
 use crate::mailbox::queue::{Fate, is_bulky};
-use crate::mailbox::room::Position;
 use crate::schedule::{Kind, context};
 use crate::unwind::discard;
 use crate::{Actor, Error};
@@ -63,12 +62,7 @@ impl<T: 'static> Actor<T> {
 
     /// Posts a message from the running task, which decides where it prefers to run.
     #[inline(always)]
-    pub(super) fn post(
-        &self,
-        message: impl Message<T>,
-        kind: Kind,
-        admission: Admission,
-    ) -> Result<Option<Position>, Error> {
+    pub(super) fn post(&self, message: impl Message<T>, kind: Kind, admission: Admission) -> Result<Posted, Error> {
         context::current().route.with(
             #[inline(always)]
             |route| self.0.post(message, route, kind, admission),

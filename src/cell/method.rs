@@ -146,18 +146,20 @@ impl Reader {
     }
 
     fn start(&self, method: Pin<Box<dyn Method>>, route: Option<Arc<Route>>) {
-        let mut suspension = Suspension { method, route, span: Span::none(), fresh: true, registration: None };
-        if self.poll(&mut suspension).is_ready() {
-            return discard(suspension);
+        let mut place = self.chores().suspension.borrow_mut();
+        let suspension =
+            place.insert(Suspension { method, route, span: Span::none(), fresh: true, registration: None });
+        if self.poll(suspension).is_ready() {
+            return contain(|| *place = None);
         }
         suspension.span = Span::current();
-        self.chores().suspension.replace(Some(suspension));
     }
 
     fn waker(&self) -> &Waker {
         self.chores().waker.get_or_init(|| self.extras().clone().into())
     }
 
+    #[inline(always)]
     fn poll(&self, suspension: &mut Suspension) -> Poll<()> {
         let Suspension { method, route, span, registration, .. } = suspension;
         self.chores().yielded.set(false);
@@ -167,13 +169,13 @@ impl Reader {
 
     /// Polls the method that has the actor. `Ready` if it ends, or if there is none.
     pub(super) fn resume_method(&self) -> Poll<()> {
-        let Some(mut suspension) = self.take_suspension() else { return Poll::Ready(()) };
-        if mem::take(&mut suspension.fresh) || self.poll(&mut suspension).is_pending() {
-            self.chores().suspension.replace(Some(suspension));
+        let mut place = self.chores().suspension.borrow_mut();
+        let Some(suspension) = &mut *place else { return Poll::Ready(()) };
+        if mem::take(&mut suspension.fresh) || self.poll(suspension).is_pending() {
             return Poll::Pending;
         }
-        self.unregister(&mut suspension);
-        discard(suspension);
+        self.unregister(suspension);
+        contain(|| *place = None);
         Poll::Ready(())
     }
 

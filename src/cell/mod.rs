@@ -26,6 +26,6 @@ pub(crate) use extras::{Extras, Watcher};
 pub(crate) use header::{Blueprint, Cell, Handle, Keep};
 pub(crate) use life::Maker;
 pub use method::AsyncMethod;
-pub(crate) use post::Admission;
+pub(crate) use post::{Admission, Posted};
 pub(crate) use reader::Reader;
 pub(crate) use typed::{Held, Message, Strong};

@@ -25,8 +25,18 @@ pub(crate) enum Admission {
     GrantedAndDone,
 }
 
+/// What became of a letter that was not refused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Posted {
+    /// It made a job.
+    Scheduled,
+    /// The actor was busy.
+    Appended,
+    InLine(Position),
+}
+
 impl Handle {
-    /// A letter that is not accepted is refused before this returns. One that waits for room gives its position.
+    /// A letter that is not accepted is refused before this returns.
     #[inline(always)]
     pub(crate) fn post<L: Letter<Reader>>(
         &self,
@@ -34,7 +44,7 @@ impl Handle {
         route: Option<&Arc<Route>>,
         kind: Kind,
         admission: Admission,
-    ) -> Result<Option<Position>, Error> {
+    ) -> Result<Posted, Error> {
         let mut state = self.state.lock_politely();
         if !self.has_room(&mut state, admission) {
             // In a queue of its own, so that the rest is neither generic nor a reason to keep the letter in memory.
@@ -60,7 +70,7 @@ impl Handle {
                     if admission == Admission::GrantedAndDone {
                         state.drop_handle_while_owned();
                     }
-                    return Ok(None);
+                    return Ok(Posted::Appended);
                 };
                 drop(state);
                 Unit::Ticket(Keep(self.alias()), ticket)
@@ -68,7 +78,7 @@ impl Handle {
         };
         let _hold = self.hold_of(admission);
         dispatch(self.system(), resolve(self.executor(), route), Job::new(unit, Route::priority(route)), kind);
-        Ok(None)
+        Ok(Posted::Scheduled)
     }
 
     /// Takes a place, if the actor is open and one is needed.
@@ -106,9 +116,9 @@ impl Handle {
         letter: Queue<Reader>,
         priority: Priority,
         admission: Admission,
-    ) -> Result<Option<Position>, Error> {
+    ) -> Result<Posted, Error> {
         let _hold = self.hold_of(admission);
-        self.line_up(state, admission, Waiter::Call(letter, priority)).map(Some)
+        self.line_up(state, admission, Waiter::Call(letter, priority)).map(Posted::InLine)
     }
 
     /// For one who found no room: puts `waiter` in line if it may wait, and otherwise turns it away.

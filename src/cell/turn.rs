@@ -242,7 +242,7 @@ fn next_runs_on(reader: &Reader, executor: ExecutorId) -> bool {
 }
 
 /// Sees to whatever needs attention. After `None` the state is ready for messages.
-#[cold]
+#[inline(never)]
 fn attend(reader: &Reader, here: ExecutorId) -> Option<Pause> {
     loop {
         if reader.system().is_closed() {

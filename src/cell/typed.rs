@@ -14,9 +14,8 @@ use std::sync::Arc;
 
 use super::header::State;
 use super::reader::Phase;
-use super::{Admission, Blueprint, Cell, Handle, Maker, Place, Reader};
+use super::{Admission, Blueprint, Cell, Handle, Maker, Place, Posted, Reader};
 use crate::mailbox::queue::{Fate, Letter};
-use crate::mailbox::room::Position;
 use crate::schedule::{Kind, Route, context, resolve};
 use crate::trace::Span;
 use crate::unwind::{Panic, catch};
@@ -118,7 +117,7 @@ impl<T: 'static> Strong<T> {
         route: Option<&Arc<Route>>,
         kind: Kind,
         admission: Admission,
-    ) -> Result<Option<Position>, Error> {
+    ) -> Result<Posted, Error> {
         let span = Span::handler(self, route, kind, admission);
         self.0.post(Addressed { message, span, _state: PhantomData }, route, kind, admission)
     }

@@ -40,7 +40,8 @@ struct Shared<T> {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Memo {
     pub(crate) from: Option<ActorId>,
-    pub(crate) polled: bool,
+    /// The call took its actor out of idle, and the reply has not been polled since.
+    pub(crate) woke_actor: bool,
 }
 
 pub(crate) struct Replier<T>(NonNull<Shared<T>>);

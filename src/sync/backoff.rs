@@ -17,7 +17,7 @@ const WATCH: Duration = Duration::from_nanos(800);
 /// A holder that takes the lock this often in that time is doing little else.
 const FLOOD: u16 = 10;
 /// After this many waits in a row, two threads get less done than one would.
-const LONG_STREAK: u8 = 12;
+const LONG_STREAK: u8 = 3;
 /// Long enough that handing over the cache lines is a small part of each thread's turn.
 const FLOODS_TURN: Duration = Duration::from_micros(24);
 
