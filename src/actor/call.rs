@@ -65,6 +65,11 @@ impl<T: 'static> Actor<T> {
     /// As a call, and `Deadlock` at once, with nothing sent: on a worker of the pool, in code that is isolated to this
     /// actor, and when the actor needs this thread's run loop.
     pub fn call_blocking<R: Send + 'static>(&self, f: impl FnOnce(&mut T) -> R + Send + 'static) -> Result<R, Error> {
+        self.check_may_block()?;
+        wait_for(context::current().blocking(|| self.call(f)))
+    }
+
+    fn check_may_block(&self) -> Result<(), Error> {
         let cx = context::current();
         let (system, target) = (self.0.system(), self.0.target());
         let in_own_executor = self.0.executor().is_some() && cx.executors.any(|&running| running == target.id(system));
@@ -75,7 +80,7 @@ impl<T: 'static> Actor<T> {
         } else if needs_this_thread(target.as_any(system)) {
             "that actor needs the calling thread"
         } else {
-            return wait_for(cx.route.set(None, || self.call(f)).with_patience(&self.0));
+            return Ok(());
         };
         let message = format!("`call_blocking` cannot wait for {}: {obstacle}. Await `call` instead.", self.0.label());
         Err(Error::new(ErrorKind::Deadlock, message))

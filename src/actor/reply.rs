@@ -38,14 +38,8 @@ impl<R> Reply<R> {
             *memo = Memo { from: Some(target.id()), woke_actor: posted == Some(Posted::Scheduled) };
         }
         let in_line = if let Some(Posted::InLine(position)) = posted { Some(position) } else { None };
-        let is_usual = in_line.is_none() && context::current().is_in_job_of(target.system());
+        let is_usual = in_line.is_none() && context::current().is_in_task_of(target.system());
         Self { rare: (!is_usual).then(|| Rare::new(target, in_line)), receiver }
-    }
-
-    /// For a wait that blocks its thread, which no cancellation can end.
-    pub(super) fn with_patience(mut self, target: &Cell) -> Self {
-        Rare::of(&mut self.rare).patience.get_or_insert_with(|| Patience::new(target.system()));
-        self
     }
 
     #[inline(always)]
@@ -87,7 +81,7 @@ impl Rare {
     #[inline(never)]
     fn new(target: &Cell, in_line: Option<Position>) -> Recycled<Self> {
         let _queued = in_line.map(|position| Queued::new(target, position));
-        Recycled::new(Self { _queued, wait: None, patience: Patience::unless_inside(target.system()) })
+        Recycled::new(Self { _queued, wait: None, patience: Patience::unless_cancellable(target.system()) })
     }
 
     fn of(rare: &mut Option<Recycled<Self>>) -> &mut Self {
@@ -101,7 +95,10 @@ impl<R> Future for Reply<R> {
     #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         match self.receiver.try_take() {
-            Some(answer) => Poll::Ready(answer),
+            Some(answer) => {
+                self.rare = None;
+                Poll::Ready(answer)
+            }
             None => self.wait(cx),
         }
     }

@@ -52,7 +52,9 @@ pub(crate) struct Waiting {
 impl Waiting {
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<Place, Error>> {
         let place = ready!(Patience::poll(&mut self.patience, &mut self.place, waker));
-        self.queued.mark_served();
+        if place.is_ok() {
+            self.queued.mark_served();
+        }
         Poll::Ready(place)
     }
 }
@@ -72,7 +74,7 @@ impl Handle {
         let (replier, place) = reply::channel();
         match self.line_up(state, admission, Waiter::Reserve(replier)) {
             Ok(position) => {
-                let (queued, patience) = (Queued::new(self, position), Patience::unless_inside(self.system()));
+                let (queued, patience) = (Queued::new(self, position), Patience::unless_cancellable(self.system()));
                 Reservation::Waiting(Recycled::new(Waiting { queued, place, patience }))
             }
             Err(why) => Reservation::Settled(Err(why)),

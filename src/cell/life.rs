@@ -167,11 +167,13 @@ impl Reader {
             discard(self.chores_if_any().and_then(|chores| chores.maker.take()));
         });
         let mut state = self.state.lock();
-        let watched = self.extras_if_any().map(|extras| (extras.clone(), state.exit()));
+        let watched = self.extras_if_any().map(|extras| (extras.clone(), state.exit(), self.executor().cloned()));
         let duty = self.duty(state.finish());
         drop(state);
-        if let Some((extras, exit)) = watched {
+        if let Some((extras, exit, executor)) = watched {
+            // A waker may free the actor, but the executor must outlive the user code in its job.
             extras.tell_watchers(exit);
+            discard(executor);
         }
         duty.perform();
     }

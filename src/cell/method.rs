@@ -18,7 +18,7 @@ use super::reader::Phase;
 use super::{Held, Reader};
 use crate::mailbox::reply::Replier;
 use crate::schedule::{Route, context};
-use crate::task::{Pending, Registration};
+use crate::task::{Pending, Registration, schedule_poll, take_cancelled_polls};
 use crate::time::{Sleep, sleep};
 use crate::trace::Span;
 use crate::unwind::{catch, contain, discard};
@@ -142,6 +142,14 @@ impl<T: 'static> Held<'_, T> {
 
 impl Reader {
     pub(super) fn back_off(&self, delay: Duration) {
+        // The tasks of the old state must not wait for the new one only to be dropped.
+        let mut state = self.state.lock();
+        let cancelled = self.with_own(|own| {
+            own.append(&mut state.inbox);
+            take_cancelled_polls(own)
+        });
+        drop(state);
+        cancelled.into_iter().for_each(schedule_poll);
         self.start(Box::pin(BackOff(sleep(delay))), None);
     }
 
@@ -164,7 +172,7 @@ impl Reader {
         let Suspension { method, route, span, registration, .. } = suspension;
         self.chores().yielded.set(false);
         let poll = || method.as_mut().poll(self, &mut Context::from_waker(self.waker()));
-        context::current().polling(route.as_ref(), *registration, || span.in_scope(poll))
+        context::current().polling(self.system(), route.as_ref(), *registration, || span.in_scope(poll))
     }
 
     /// Polls the method that has the actor. `Ready` if it ends, or if there is none.

@@ -99,7 +99,7 @@ impl RunLoop {
                 let mut poll = || future.as_mut().poll(&mut Context::from_waker(&waker));
                 if is_woken()
                     && signal.woken.swap(false, Acquire)
-                    && let Poll::Ready(output) = context::current().route.set(None, &mut poll)
+                    && let Poll::Ready(output) = context::current().blocking(&mut poll)
                 {
                     return output;
                 }

@@ -6,10 +6,11 @@
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
+use std::any::TypeId;
 use std::marker::PhantomData;
-use std::mem;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::{iter, mem};
 
 use super::blocks::{self, SIZES};
 use crate::Error;
@@ -65,6 +66,7 @@ struct VTable<C> {
     /// The bytes of the whole entry, with the most padding that it could need.
     stride: usize,
     class: Class,
+    type_id: fn() -> TypeId,
 }
 
 const CACHE_LINE: usize = 64;
@@ -79,6 +81,7 @@ impl<C> VTable<C> {
             refuse: |entry, why| unsafe { letter_in::<L>(entry).read() }.refuse(why),
             stride: if align_of::<L>() > WORD { align_of::<L>() } else { WORD } + size_of::<L>().next_multiple_of(WORD),
             class: L::CLASS,
+            type_id: TypeId::of::<L>,
         }
     }
 }
@@ -254,6 +257,27 @@ impl<C: 'static> Queue<C> {
         let (entry, _) = self.front().filter(|(_, vtable)| vtable.class == Class::Marker)?;
         // SAFETY: only `Marker` has that class, and the borrow of the queue keeps it there.
         Some(unsafe { &letter_in::<Marker>(entry).as_ref().0 })
+    }
+
+    /// The letters of this type, in place.
+    pub(crate) fn letters_mut<L: Letter<C>>(&mut self) -> impl Iterator<Item = &mut L> {
+        // SAFETY: the queue owns its chunks, and is borrowed for as long as the iterator lives.
+        let chunks = iter::successors(self.head, |chunk| unsafe { chunk.as_ref() }.next);
+        let entries = chunks.flat_map(|chunk| {
+            // SAFETY: as above.
+            let Chunk { mut read, write, .. } = *unsafe { chunk.as_ref() };
+            iter::from_fn(move || {
+                // SAFETY: `read..write` holds whole entries.
+                (read < write).then(|| unsafe {
+                    let entry = chunk.cast::<u8>().add(read);
+                    let vtable: &VTable<C> = entry.cast().read();
+                    read += vtable.stride;
+                    (entry, (vtable.type_id)())
+                })
+            })
+        });
+        // SAFETY: the entry holds an `L`, and each is visited once.
+        entries.filter(|&(_, id)| id == TypeId::of::<L>()).map(|(entry, _)| unsafe { letter_in::<L>(entry).as_mut() })
     }
 
     /// # Safety

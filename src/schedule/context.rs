@@ -36,6 +36,8 @@ pub(crate) struct Context {
     /// not wait for its own caller.
     pub(crate) registration: Cell<Option<Registration>>,
     pub(crate) counted_jobs: Cell<u32>,
+    /// The system whose task or async method is being polled. Only compared.
+    polled_by: Cell<*const Core>,
     pub(super) enqueues: Stack<Trampoline>,
     pub(super) teardowns: Stack<Trampoline>,
 }
@@ -52,6 +54,7 @@ per_thread!(static CONTEXT: Context = Context {
     inline_calls: Cell::new(0),
     registration: Cell::new(None),
     counted_jobs: Cell::new(0),
+    polled_by: Cell::new(ptr::null()),
     enqueues: Stack::new(),
     teardowns: Stack::new(),
 });
@@ -121,14 +124,30 @@ impl Context {
     #[inline(always)]
     pub(crate) fn polling<R>(
         &self,
+        system: &Core,
         route: Option<&Arc<Route>>,
         listed: Option<Registration>,
         poll: impl FnOnce() -> R,
     ) -> R {
         self.inline_calls.set(0);
-        let outer = self.registration.replace(listed);
+        let (outer_listed, outer_system) = (self.registration.replace(listed), self.polled_by.replace(system));
         let output = self.route.set(route, poll);
-        self.registration.set(outer);
+        self.registration.set(outer_listed);
+        self.polled_by.set(outer_system);
+        output
+    }
+
+    /// Whether the running code is a task or an async method that a shutdown of this system would cancel.
+    #[inline(always)]
+    pub(crate) fn is_in_task_of(&self, system: &Core) -> bool {
+        ptr::eq(self.polled_by.get(), system)
+    }
+
+    /// Runs code that may block its thread: it prefers no executor, and no cancellation can reach it.
+    pub(crate) fn blocking<R>(&self, f: impl FnOnce() -> R) -> R {
+        let outer = self.polled_by.replace(ptr::null());
+        let output = self.route.set(None, f);
+        self.polled_by.set(outer);
         output
     }
 

@@ -21,14 +21,14 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    /// `None` in the system's own jobs, whose tasks a shutdown cancels.
+    /// `None` in the system's own tasks, which a shutdown cancels.
     #[inline(always)]
-    pub(crate) fn unless_inside(system: &Arc<Core>) -> Option<Self> {
-        (!context::current().is_in_job_of(system)).then(|| Self::new(system))
+    pub(crate) fn unless_cancellable(system: &Arc<Core>) -> Option<Self> {
+        (!context::current().is_in_task_of(system)).then(|| Self::new(system))
     }
 
     #[inline(never)]
-    pub(crate) fn new(system: &Arc<Core>) -> Self {
+    fn new(system: &Arc<Core>) -> Self {
         Self { system: SystemRef::new(system), key: None, last_chance: None }
     }
 
@@ -40,7 +40,10 @@ impl Patience {
         waker: &Waker,
     ) -> Poll<Result<T, Error>> {
         let polled = answer.poll(waker);
-        if polled.is_ready() || patience.as_mut().is_none_or(|patience| patience.poll_run_out(waker).is_pending()) {
+        if polled.is_ready() {
+            *patience = None;
+        }
+        if patience.as_mut().is_none_or(|patience| patience.poll_run_out(waker).is_pending()) {
             return polled;
         }
         let message = "the actor's system was shut down, and the call was never answered";

@@ -35,7 +35,7 @@ pub(crate) fn wait_for<F: Future>(future: F) -> F::Output {
         (signal.clone(), signal.into())
     });
     let mut future = pin!(future);
-    let output = context::current().route.set(None, || {
+    let output = context::current().blocking(|| {
         loop {
             if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return output;

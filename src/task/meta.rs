@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::{Registration, Scope};
 use crate::cell::{Admission, Extras, Handle, Reader};
-use crate::mailbox::queue::{Class, Fate, Letter};
+use crate::mailbox::queue::{Class, Fate, Letter, Queue};
 use crate::schedule::{Kind, Route, Target, Unit, redispatch, resolve};
 use crate::sync::AtomicU64;
 use crate::system::{Core, SystemRef};
@@ -68,6 +68,10 @@ impl Meta {
     #[inline]
     fn actor(&self) -> Option<&Arc<Extras>> {
         self.rare.as_ref()?.actor.as_ref()
+    }
+
+    fn outlived_its_state(&self) -> bool {
+        self.rare.as_ref().and_then(|rare| rare.scope.as_ref()).is_some_and(|scope| scope.is_cancelled())
     }
 
     /// What errors call this task.
@@ -144,7 +148,7 @@ pub(super) fn schedule(runnable: Runnable) {
 }
 
 #[inline(always)]
-fn schedule_poll(runnable: Runnable) {
+pub(crate) fn schedule_poll(runnable: Runnable) {
     let priority = Route::priority(runnable.metadata().route.as_ref());
     redispatch(Job::new(Unit::Poll(runnable), priority));
 }
@@ -152,32 +156,39 @@ fn schedule_poll(runnable: Runnable) {
 #[inline(never)]
 fn schedule_isolated(actor: Option<Handle>, runnable: Runnable) {
     // After a restart it has only its future to drop, and need not wait in the mailbox for the new state.
-    if runnable.metadata().rare.as_ref().and_then(|rare| rare.scope.as_ref()).is_some_and(|scope| scope.is_cancelled())
-    {
+    if runnable.metadata().outlived_its_state() {
         return schedule_poll(runnable);
     }
     let actor = actor.expect("an isolated task's future holds a handle");
-    _ = actor.post(IsolatedPoll(runnable), None, Kind::Common, Admission::Granted);
+    _ = actor.post(IsolatedPoll(Some(runnable)), None, Kind::Common, Admission::Granted);
 }
 
-struct IsolatedPoll(Runnable);
+/// Empty once its task has been taken out, which leaves the mailbox's counts as they are.
+struct IsolatedPoll(Option<Runnable>);
+
+/// Takes out the tasks that a restart has cancelled.
+pub(crate) fn take_cancelled_polls(mailbox: &mut Queue<Reader>) -> Vec<Runnable> {
+    let is_cancelled = |task: &mut Runnable| task.metadata().outlived_its_state();
+    mailbox.letters_mut::<IsolatedPoll>().filter_map(|poll| poll.0.take_if(is_cancelled)).collect()
+}
 
 impl Letter<Reader> for IsolatedPoll {
     const CLASS: Class = Class::Wake;
 
     fn open(self, _: &Reader) {
-        self.0.run();
+        self.0.map(Runnable::run);
     }
 
     /// The future is still dropped on the actor's executor, by a job that does not enter the actor.
     fn refuse(self, why: &Error) -> Fate {
-        let meta = self.0.metadata();
+        let Some(runnable) = self.0 else { return Fate::Told };
+        let meta = runnable.metadata();
         if why.kind() == ErrorKind::ExecutorGone && matches!(meta.target(), Target::Global) {
             // A default actor goes on, so this is no cancellation.
-            abandon(self.0);
+            abandon(runnable);
         } else {
             meta.status.fetch_or(CANCELLED, AcqRel);
-            schedule_poll(self.0);
+            schedule_poll(runnable);
         }
         Fate::Told
     }

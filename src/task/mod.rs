@@ -13,7 +13,7 @@ pub(crate) use block_on::wait_for;
 pub use group::TaskGroup;
 pub(crate) use local::Binding;
 pub use local::TaskLocal;
-pub(crate) use meta::{Meta, Rare, Runnable, abandon};
+pub(crate) use meta::{Meta, Rare, Runnable, abandon, schedule_poll, take_cancelled_polls};
 pub use raw::JoinHandle;
 pub(crate) use raw::Launch;
 pub(crate) use registry::{Pending, Registration, Registry, Scope};

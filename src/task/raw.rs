@@ -157,7 +157,7 @@ impl Ties<'_> {
     fn enter<R>(&self, f: impl FnOnce() -> R) -> R {
         let _named = self.meta.rare.as_ref().and_then(|rare| rare.name.as_ref()).and_then(NamedTask::show);
         let poll = || self.spawner.poll(self.meta).in_scope(f);
-        context::current().polling(self.meta.route.as_ref(), self.meta.registration(), poll)
+        context::current().polling(self.meta.system(), self.meta.route.as_ref(), self.meta.registration(), poll)
     }
 }
 

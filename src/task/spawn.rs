@@ -42,7 +42,7 @@ where
 pub fn spawn_blocking<R: Send + 'static>(f: impl FnOnce() -> R + Send + 'static) -> JoinHandle<R> {
     let mut launch = Launch::new(SystemRef::current());
     launch.route = Some(launch.system.blocking_route());
-    launch.spawn(async { context::current().route.set(None, f) })
+    launch.spawn(async { context::current().blocking(f) })
 }
 
 /// Runs `future` as a structured child that prefers `executor`, from the first poll on.

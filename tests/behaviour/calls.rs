@@ -169,3 +169,16 @@ fn a_loop_of_inline_calls_yields_to_other_work(stage: &Stage) {
         }
     });
 }
+
+#[test]
+fn the_futures_that_wait_on_the_spot_are_unpin() {
+    with_pool(1, |_| {
+        let actor = Actor::new(7);
+        fn unpinned<F: Unpin>(future: F) -> F {
+            future
+        }
+        drop(wait(unpinned(actor.reserve())));
+        assert_eq!(wait(unpinned(actor.call_inline(|n| *n))), 7);
+        assert_eq!(wait(unpinned(with_executor_preference(global_executor(), async { 8 }))), 8);
+    });
+}

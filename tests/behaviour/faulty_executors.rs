@@ -115,7 +115,7 @@ fn running_two_jobs_at_once_does_not_enter_an_actor_twice() {
 }
 
 #[test]
-fn a_job_run_on_the_wrong_thread_does_not_touch_local_state() {
+fn a_job_run_on_the_wrong_thread_leaks_local_state_rather_than_touch_it() {
     with_pool(1, |_| {
         let (executor, drops) = (ManualExecutor::new(), DropCounter::new());
         let actor = Actor::local(executor.clone(), with!([drops], move || Rc::new(drops.token())));

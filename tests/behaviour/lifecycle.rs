@@ -219,3 +219,23 @@ fn dropping_a_long_chain_keeps_the_stack_flat_on_every_executor() {
         }
     });
 }
+
+#[test]
+fn an_executor_outlives_a_watcher_that_frees_its_last_actor() {
+    with_pool(1, |_| {
+        let queue = SerialQueue::new();
+        let (executor, alive) = (Arc::downgrade(&queue), Log::new());
+        let actor = Actor::on(queue, ());
+        let release = occupy(&actor);
+        let mut stopped = pin!(actor.stopped());
+        actor.stop();
+        let last_handle = Mutex::new(Some(actor));
+        let free_the_actor = with!([alive], move || {
+            last_handle.lock().take();
+            alive.push(executor.strong_count() > 0);
+        });
+        suspend(&mut stopped, free_the_actor);
+        release.open();
+        assert_eq!(alive.wait_for(1), [true]);
+    });
+}

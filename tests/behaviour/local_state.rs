@@ -129,7 +129,7 @@ fn local_values_released_from_afar_around_a_close_are_dropped_at_home_or_leaked(
 }
 
 #[test]
-fn local_values_whose_thread_is_gone_are_never_dropped_elsewhere() {
+fn local_values_whose_thread_is_gone_leak_and_are_never_dropped_elsewhere() {
     in_child_process(|| {
         let drops = DropCounter::new();
         let (residents, home) =

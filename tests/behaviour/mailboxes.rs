@@ -113,3 +113,12 @@ fn closures_and_replies_of_any_size_and_alignment_arrive_intact(stage: &Stage) {
     checks.into_iter().for_each(|check| check());
     assert_eq!(state_of(&actor), 11 * echoes.len());
 }
+
+#[test]
+fn a_closure_of_a_quarter_megabyte_does_not_overflow_the_stack() {
+    in_child_process(|| {
+        let (actor, bytes) = (Actor::new(0), [1_u8; 256 << 10]);
+        actor.send(move |sum| *sum += std::hint::black_box(&bytes)[0]).unwrap();
+        assert_eq!(state_of(&actor), 1);
+    });
+}

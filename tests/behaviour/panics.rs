@@ -189,6 +189,6 @@ fn a_panic_in_an_output_that_is_dropped_with_its_handle_is_contained() {
 }
 
 #[test]
-fn a_panic_in_the_destructor_of_a_panics_payload_is_contained() {
+fn a_panic_in_the_destructor_of_a_panics_payload_is_contained_by_a_leak() {
     survives_a_bomb(|stage, bomb| assert_panicked(failure(stage.actor(()).call(|_| std::panic::panic_any(bomb))), &[]));
 }

@@ -200,3 +200,13 @@ fn our_futures_need_no_budget_refill_under_a_foreign_block_on_inside_a_job(stage
     };
     assert_eq!(stage.run_task(async { futures_lite::future::block_on(many_awaits) }), 4_000);
 }
+
+#[test]
+fn a_handler_that_runs_inside_enqueue_may_pump_for_its_neighbours_reply() {
+    with_pool(1, |_| {
+        let executor = Arc::new(InlineExecutor);
+        let (modal, neighbour) = (Actor::on(executor.clone(), ()), Actor::on(executor, 7));
+        let reply = modal.call(move |_| RunLoop::new().run_until(neighbour.call(|n| *n)));
+        assert_eq!(wait(reply).unwrap(), 7);
+    });
+}

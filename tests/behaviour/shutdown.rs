@@ -199,3 +199,78 @@ fn shutting_down_the_global_system_is_allowed_and_final() {
         assert_eq!(kind_of(ActorSystem::builder().build_global()), ErrorKind::InvalidConfig);
     });
 }
+
+fn system_of_one_worker() -> ActorSystem {
+    ActorSystem::builder().workers(1).on_stall(|_| ()).build().unwrap()
+}
+
+#[test]
+fn a_call_behind_a_handler_that_never_returns_fails_after_the_shutdown() {
+    watchdog(|| {
+        let system = system_of_one_worker();
+        let actor = system.enter(|| Actor::on(thread_executor("stuck"), ()));
+        let release = occupy(&actor);
+        let behind = actor.call(|_| ());
+        assert_eq!(system.shutdown(Duration::ZERO).unwrap_err().kind(), ErrorKind::TimedOut);
+        assert_eq!(failure(behind).kind(), ErrorKind::Stopped);
+        release.open();
+        block_on(actor.stopped());
+        assert_eq!(system.stats().dead_letters, 0, "its caller was told");
+    });
+}
+
+#[test]
+fn a_blocked_thread_of_the_system_that_waits_for_room_is_woken() {
+    watchdog(|| {
+        let (system, waiting) = (system_of_one_worker(), Gate::new());
+        let actor = system.enter(|| Actor::builder().capacity(1).start(()));
+        let _permit = actor.try_reserve().unwrap();
+        let blocked = system.enter(|| {
+            spawn_blocking(with!([waiting], move || {
+                let reply = actor.call(|_| ());
+                waiting.open();
+                block_on(reply)
+            }))
+        });
+        waiting.wait();
+        drop(system);
+        assert_eq!(wait(blocked).unwrap_err().kind(), ErrorKind::Stopped);
+    });
+}
+
+#[test]
+fn reserves_that_gave_up_at_a_shutdown_keep_the_stack_flat_when_room_comes() {
+    in_child_process(|| {
+        let system = system_of_one_worker();
+        let actor = system.enter(|| Actor::builder().capacity(1).start(()));
+        let permit = actor.try_reserve().unwrap();
+        let mut line: Vec<_> = (0..20_000).map(|_| actor.reserve()).collect();
+        drop(system);
+        line.iter_mut().for_each(|reserve| assert!(poll_once(reserve).is_pending()));
+        line.into_iter().for_each(|reserve| assert_eq!(failure(reserve).kind(), ErrorKind::Stopped));
+        drop(permit);
+    });
+}
+
+#[test]
+fn a_shutdown_does_not_wait_for_the_task_that_calls_it() {
+    watchdog(|| {
+        let system = Arc::new(system_of_one_worker());
+        let task = system.spawn(with!([system], async move {
+            yield_now().await;
+            system.shutdown(HOUR)
+        }));
+        wait(task).unwrap();
+    });
+}
+
+#[test]
+fn a_shutdown_drives_a_global_run_loop_of_its_own_thread() {
+    watchdog(|| {
+        let system = ActorSystem::builder().global_executor(RunLoop::new()).build().unwrap();
+        let (quick, endless) = (system.spawn(async { 7 }), system.spawn(pending::<()>()));
+        assert_eq!(system.shutdown(Duration::ZERO).unwrap_err().kind(), ErrorKind::TimedOut);
+        assert_eq!(wait(quick), 7);
+        assert_eq!(failure(endless).kind(), ErrorKind::Cancelled);
+    });
+}

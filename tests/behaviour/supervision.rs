@@ -160,3 +160,21 @@ fn a_neighbour_queued_behind_a_panic_can_assume_the_fresh_state(stage: &Stage) {
     release.open();
     assert_eq!(wait(visit).unwrap(), 2);
 }
+
+#[test]
+fn a_restart_cancels_isolated_tasks_without_waiting_for_its_back_off() {
+    with_pool(1, |_| {
+        let actor = Actor::builder().supervise(Restart::at_most(1, HOUR).backoff(HOUR, HOUR), || Ok(()));
+        let (asleep, started) = never_finishing(());
+        let asleep = actor.spawn(|_| asleep);
+        let in_the_mailbox = actor.spawn(|_| async {
+            loop {
+                yield_now().await;
+            }
+        });
+        started.wait();
+        assert_eq!(failure(actor.call(|_| panic!("restart"))).kind(), ErrorKind::Panicked);
+        assert_eq!(failure(asleep).kind(), ErrorKind::Cancelled);
+        assert_eq!(failure::<()>(in_the_mailbox).kind(), ErrorKind::Cancelled);
+    });
+}

@@ -1,8 +1,9 @@
 //! Executors such as a user would write.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 use std::task::Poll;
 use std::thread;
 
@@ -17,8 +18,21 @@ pub struct ManualExecutor {
 }
 
 impl ManualExecutor {
+    /// It stops when the calling thread exits, and then drops its jobs as an executor must.
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { jobs: Mutex::default(), enqueued: 0.into(), hook_calls: 0.into() })
+        struct StopAtExit(Weak<ManualExecutor>);
+
+        impl Drop for StopAtExit {
+            fn drop(&mut self) {
+                let Some(executor) = self.0.upgrade() else { return };
+                while executor.take_next().is_some() {}
+            }
+        }
+
+        thread_local!(static MADE_HERE: RefCell<Vec<StopAtExit>> = const { RefCell::new(Vec::new()) });
+        let executor = Arc::new(Self { jobs: Mutex::default(), enqueued: 0.into(), hook_calls: 0.into() });
+        MADE_HERE.with_borrow_mut(|made| made.push(StopAtExit(Arc::downgrade(&executor))));
+        executor
     }
 
     /// Jobs waiting now.
