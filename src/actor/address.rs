@@ -3,7 +3,6 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use crate::cell::Handle;
-use crate::schedule::Kind;
 use crate::unwind::discard;
 use crate::{Actor, ActorId, Error, Reply};
 
@@ -30,7 +29,9 @@ impl<T: 'static> Actor<T> {
 pub struct ActorRef<M, R = ()>(Arc<dyn Address<M, R>>);
 
 trait Address<M, R>: Send + Sync {
-    fn tell(&self, message: M, kind: Kind) -> Result<(), Error>;
+    fn send(&self, message: M) -> Result<(), Error>;
+    fn send_lazy(&self, message: M) -> Result<(), Error>;
+    fn send_tail(&self, message: M) -> Result<(), Error>;
     fn call(&self, message: M) -> Reply<R>;
     fn handle(&self) -> &Handle;
 }
@@ -40,10 +41,25 @@ struct Receiver<T, M, R> {
     receive: fn(&mut T, M) -> R,
 }
 
-impl<T: 'static, M: Send + 'static, R: Send + 'static> Address<M, R> for Receiver<T, M, R> {
-    fn tell(&self, message: M, kind: Kind) -> Result<(), Error> {
+impl<T: 'static, M: Send + 'static, R: 'static> Receiver<T, M, R> {
+    #[inline(always)]
+    fn handler(&self, message: M) -> impl FnOnce(&mut T) + Send + use<T, M, R> {
         let receive = self.receive;
-        self.actor.tell(move |state| discard(receive(state, message)), kind)
+        move |state| discard(receive(state, message))
+    }
+}
+
+impl<T: 'static, M: Send + 'static, R: Send + 'static> Address<M, R> for Receiver<T, M, R> {
+    fn send(&self, message: M) -> Result<(), Error> {
+        self.actor.send(self.handler(message))
+    }
+
+    fn send_lazy(&self, message: M) -> Result<(), Error> {
+        self.actor.send_lazy(self.handler(message))
+    }
+
+    fn send_tail(&self, message: M) -> Result<(), Error> {
+        self.actor.send_tail(self.handler(message))
     }
 
     fn call(&self, message: M) -> Reply<R> {
@@ -60,19 +76,19 @@ impl<M: Send + 'static, R: Send + 'static> ActorRef<M, R> {
     /// See [`Actor::send`]. What `receive` returns is dropped.
     #[inline]
     pub fn send(&self, message: M) -> Result<(), Error> {
-        self.0.tell(message, Kind::Common)
+        self.0.send(message)
     }
 
     /// See [`Actor::send_lazy`].
     #[inline]
     pub fn send_lazy(&self, message: M) -> Result<(), Error> {
-        self.0.tell(message, Kind::Lazy)
+        self.0.send_lazy(message)
     }
 
     /// See [`Actor::send_tail`].
     #[inline]
     pub fn send_tail(&self, message: M) -> Result<(), Error> {
-        self.0.tell(message, Kind::Tail)
+        self.0.send_tail(message)
     }
 
     /// See [`Actor::call`].

@@ -61,7 +61,7 @@ impl<T: 'static> ActorBuilder<T> {
     /// Starts an actor with state that exists already: see [`Actor::adopt`].
     pub fn adopt(self, executor: Arc<dyn ThreadBoundExecutor>, state: T) -> Result<Actor<T>, Error> {
         check_own_thread(&*executor)?;
-        Ok(Actor(Strong::local(self.0, executor, Ok(state))))
+        Ok(Actor(Strong::local_with_state(self.0, executor, state)))
     }
 
     /// Starts an actor that gets fresh state after a panic, and keeps its handles and its mailbox.
@@ -94,7 +94,7 @@ impl<T: 'static> ActorBuilder<T> {
         policy: Restart,
         make: impl FnMut() -> Result<T, MakeError> + Send + 'static,
     ) -> Actor<T> {
-        Actor(Strong::local(self.0, executor, Err(Supervisor::boxed(policy, make))))
+        Actor(Strong::local_with_maker(self.0, executor, Supervisor::boxed(policy, make)))
     }
 }
 

@@ -52,7 +52,7 @@ impl<T: 'static> Actor<T> {
     }
 
     #[inline(always)]
-    pub(super) fn tell<F: FnOnce(&mut T) + Send + 'static>(&self, f: F, kind: Kind) -> Result<(), Error> {
+    fn tell<F: FnOnce(&mut T) + Send + 'static>(&self, f: F, kind: Kind) -> Result<(), Error> {
         if const { is_bulky::<F>() } {
             self.post(Tell(Box::new(f)), kind, Admission::Try).map(drop)
         } else {

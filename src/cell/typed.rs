@@ -78,28 +78,32 @@ impl<T: Send + 'static> Strong<T> {
 
     pub(crate) fn with_maker(blueprint: Blueprint, maker: Box<dyn Maker>) -> Self {
         // SAFETY: `T` is `Send`.
-        let handle = unsafe { Handle::allocate::<T>(blueprint, false, None, Some(maker)) };
-        handle.transition(State::summon);
-        Self(handle, PhantomData)
+        Self::summoned(unsafe { Handle::allocate::<T>(blueprint, false, None, Some(maker)) })
     }
 }
 
 impl<T: 'static> Strong<T> {
-    /// The state's home is this thread if it is given, or else the one that makes it.
-    pub(crate) fn local(
+    /// The state's home is this thread.
+    pub(crate) fn local_with_state(blueprint: Blueprint, executor: Arc<dyn ThreadBoundExecutor>, state: T) -> Self {
+        let blueprint = Blueprint { executor: Some(executor), ..blueprint };
+        // SAFETY: the actor is local, and has an executor.
+        Self(unsafe { Handle::allocate(blueprint, true, Some(state), None) }, PhantomData)
+    }
+
+    /// The state's home is the thread that first makes it.
+    pub(crate) fn local_with_maker(
         blueprint: Blueprint,
         executor: Arc<dyn ThreadBoundExecutor>,
-        state: Result<T, Box<dyn Maker>>,
+        maker: Box<dyn Maker>,
     ) -> Self {
         let blueprint = Blueprint { executor: Some(executor), ..blueprint };
-        let (state, maker) = state.map_or_else(|maker| (None, Some(maker)), |state| (Some(state), None));
-        let unmade = state.is_none();
         // SAFETY: the actor is local, and has an executor.
-        let handle = unsafe { Handle::allocate(blueprint, true, state, maker) };
-        if unmade {
-            handle.transition(State::summon);
-        }
-        Self(handle, PhantomData)
+        Self::summoned(unsafe { Handle::allocate::<T>(blueprint, true, None, Some(maker)) })
+    }
+
+    fn summoned(unmade: Handle) -> Self {
+        unmade.transition(State::summon);
+        Self::from_handle(unmade)
     }
 
     /// # Panics

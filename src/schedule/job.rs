@@ -12,12 +12,12 @@ use std::sync::Arc;
 
 use super::resolve::OwnedTarget;
 use super::trampoline::Trampoline;
-use super::{ExecutorId, Lane, Target, context, redispatch};
-use crate::cell::{Keep, Reader, turn};
+use super::{ExecutorId, Lane, Target, context};
+use crate::Priority;
+use crate::cell::{Keep, Reader};
 use crate::system::{Core, SystemRef};
-use crate::task::{self, Runnable};
-use crate::unwind::{contain, discard};
-use crate::{Priority, Work};
+use crate::task::Runnable;
+use crate::unwind::discard;
 
 /// A turn of an actor's mailbox, or a poll of a task. It knows its executor and keeps it alive.
 ///
@@ -89,7 +89,7 @@ impl Job {
     }
 
     #[inline(always)]
-    fn into_unit(self) -> Unit {
+    pub(super) fn into_unit(self) -> Unit {
         ManuallyDrop::into_inner(ManuallyDrop::new(self).unpack())
     }
 
@@ -104,48 +104,20 @@ impl Job {
         Priority::ALL[usize::from((self.tag >> 8) as u8).min(Priority::High as usize)]
     }
 
-    /// Runs the job here and now, through the `run_synchronously` hook of the executor that it was made for.
-    ///
-    /// It never panics, and leaves the thread's context as it found it.
-    pub fn run_synchronously(self) {
-        let counted = self.tag & COUNTED != 0;
-        if self.tag & VARIANT == TICKET {
-            // The keep outlasts the turn, and holds the system and the executor with no further counting.
-            let (keep, ticket) = self.into_ticket();
-            let ran = run_hooked(keep.system(), keep.target(), |_| turn::run_ticket(&keep, ticket));
-            if !ran {
-                turn::abandon_ticket(&keep);
-            }
-            return keep.system().finish_job(counted);
-        }
-        self.with_own_target(|system, target, job| {
-            let mut job = Some(job);
-            if run_hooked(system, target, |here| job.take()?.into_unit().run(here)) {
-                system.finish_job(counted);
-            }
-        });
-    }
-
-    /// Runs the job for a built-in `executor`. That has no hook, so a message to one of its own actors need not keep
-    /// the actor's memory until a hook has returned.
-    #[inline]
-    pub(crate) fn run_on(self, executor: ExecutorId) {
-        if !self.is_message_on(executor) {
-            return self.run_synchronously();
-        }
-        let (keep, ticket) = self.into_ticket();
-        let (cx, system, mut next) = (context::current(), SystemRef::new(keep.system()), None);
-        cx.as_job(&system, executor, || next = turn::run_ticket_once(keep, ticket));
-        if let Some(next) = next {
-            redispatch(next);
-        }
-        system.finish_job(true);
-    }
-
     /// Whether this is a message to an actor of `executor`, and not one that was forwarded to it.
     #[inline(always)]
-    fn is_message_on(&self, executor: ExecutorId) -> bool {
-        self.tag & VARIANT == TICKET && self.with_target(|system, target| target.id(system) == executor)
+    pub(super) fn is_message_on(&self, executor: ExecutorId) -> bool {
+        self.has_ticket() && self.with_target(|system, target| target.id(system) == executor)
+    }
+
+    #[inline(always)]
+    pub(super) fn has_ticket(&self) -> bool {
+        self.tag & VARIANT == TICKET
+    }
+
+    #[inline(always)]
+    pub(super) fn is_counted(&self) -> bool {
+        self.tag & COUNTED != 0
     }
 
     #[inline]
@@ -181,8 +153,8 @@ impl Job {
     /// # Panics
     /// If the job has no ticket.
     #[inline(always)]
-    fn into_ticket(self) -> (Keep, u32) {
-        assert!(self.tag & VARIANT == TICKET);
+    pub(super) fn into_ticket(self) -> (Keep, u32) {
+        assert!(self.has_ticket());
         let job = ManuallyDrop::new(self);
         // SAFETY: `new` got the pointer from a keep.
         (unsafe { Keep::from_raw(job.pointer) }, (job.tag >> 32) as u32)
@@ -245,52 +217,6 @@ impl Job {
             discard(ManuallyDrop::into_inner(target));
         }
     }
-
-    fn abandon(self) {
-        let system = (self.tag & COUNTED != 0).then(|| self.with_target(|system, _| SystemRef::new(system)));
-        contain(|| match self.into_unit() {
-            Unit::Turn(reader) => turn::abandon(reader),
-            Unit::Ticket(keep, _) => turn::abandon_ticket(&keep),
-            Unit::Poll(runnable) => task::abandon(runnable),
-            Unit::Lane(lane) => lane.abandon(),
-        });
-        if let Some(system) = system {
-            system.finish_job(true);
-        }
-    }
-}
-
-impl Unit {
-    /// Gives back the job that carries on, if there is more to do.
-    fn run(self, here: ExecutorId) -> Option<Job> {
-        match self {
-            Self::Turn(reader) => turn::run(reader, here),
-            Self::Ticket(keep, ticket) => turn::run_ticket(&keep, ticket),
-            Self::Poll(runnable) => {
-                runnable.run();
-                None
-            }
-            Self::Lane(lane) => lane.run(),
-        }
-    }
-}
-
-/// Runs `work` as a job of `target`, and dispatches the job that it gives back. Says whether the hook ran it.
-#[inline]
-fn run_hooked(system: &Arc<Core>, target: Target<'_>, mut work: impl FnMut(ExecutorId) -> Option<Job>) -> bool {
-    let (cx, here) = (context::current(), target.id(system));
-    let mut outcome = None;
-    let mut run = || {
-        outcome = Some(None);
-        // The hook may have entered another system.
-        contain(|| outcome = Some(cx.system.set(Some(system), || work(here))));
-    };
-    cx.as_job(system, here, || target.run_hook(system, Work::new(&mut run)));
-    let Some(next) = outcome else { return false };
-    if let Some(next) = next {
-        redispatch(next);
-    }
-    true
 }
 
 impl Drop for Job {

@@ -6,6 +6,7 @@ mod executor;
 mod job;
 mod lane;
 mod resolve;
+mod run;
 mod slot;
 mod trampoline;
 

@@ -8,8 +8,8 @@ use std::{fmt, mem};
 use futures_core::Stream;
 use pin_project_lite::pin_project;
 
-use super::timers::Set;
-use super::{Moment, Timers};
+use super::timers::Key;
+use super::{Moment, Set, Timers};
 use crate::system::SystemRef;
 use crate::{Error, ErrorKind};
 
@@ -28,7 +28,7 @@ pub struct Sleep {
     deadline: Moment,
     bucket: Moment,
     /// Its place in the bucket, once it has waited.
-    key: Option<usize>,
+    key: Option<Key>,
     /// Its system was shut down, and it waits on the process's timers.
     orphaned: bool,
     /// It has no length, and has not yielded yet.
@@ -61,7 +61,7 @@ impl Sleep {
 
     #[inline]
     fn is_over(&self) -> bool {
-        self.timers().has_fired(self.bucket) || self.timers().now() >= self.deadline
+        self.key.is_some_and(|key| self.timers().has_fired(self.bucket, key)) || self.timers().now() >= self.deadline
     }
 
     /// Leaves the waker with the timers, without a look at the clock.
