@@ -139,10 +139,26 @@ fn a_warm_send_or_call_through_an_address_allocates_nothing() {
     });
 }
 
+/// Two messages that meet in a mailbox need a larger chunk than one does. Across threads that is up to the scheduler, so
+/// repeating an operation may never warm that size.
+fn warm_the_caches_for_backlogs() {
+    let (blocker, release) = (Actor::new(()), Gate::new());
+    let held = release.clone();
+    blocker.send(move |()| held.wait()).unwrap();
+    let actors: Vec<_> = (0..200).map(|_| Actor::new(0)).collect();
+    let payload = [1_u64; 8];
+    for actor in actors.iter().chain(&actors) {
+        actor.send(move |sum| *sum += black_box(payload)[0]).unwrap();
+    }
+    release.open();
+    actors.iter().for_each(|actor| assert_eq!(actor.call_blocking(|sum| *sum).unwrap(), 2));
+}
+
 #[test]
 fn a_warm_send_or_call_from_a_plain_thread_allocates_nothing() {
     alone_on(Kind::Pool(1), |_| {
         let actor = Actor::new(0);
+        warm_the_caches_for_backlogs();
         assert_eq!(block_on(allocations_when_warm(async || send_and_call(&actor).await)), 0);
         assert_eq!(block_on(allocations_when_warm(async || actor.call_blocking(|sum| *sum += 1).unwrap())), 0);
     });

@@ -85,6 +85,7 @@ impl<F: Future> Drop for Preferring<F> {
 // The future is pinned only once it is in its task.
 impl<F: Future> Unpin for Preferring<F> {}
 impl<F: Future> UnwindSafe for Preferring<F> {}
+impl<F: Future> RefUnwindSafe for Preferring<F> {}
 
 impl Launch {
     /// A task with the running one's priority, and with its preference unless it is given another.
