@@ -1,16 +1,16 @@
 //! Waiting for room in a bounded mailbox.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
+use super::Actor;
 use super::send::Tell;
 use crate::cell::{Admission, Place, Reservation, Strong};
 use crate::mailbox::queue::is_bulky;
 use crate::schedule::Kind;
-use crate::{Actor, Error, Reply};
+use crate::{Error, Reply};
 
 impl<T: 'static> Actor<T> {
     /// Takes room for one message now, or joins the line for it now: first come, first served.
@@ -19,33 +19,24 @@ impl<T: 'static> Actor<T> {
     /// unbounded mailbox always has room.
     #[inline]
     pub fn reserve(&self) -> impl Future<Output = Result<Permit<T>, Error>> + Send + use<T> {
-        Reserve(Some(self.0.reserve(Admission::Wait)), PhantomData)
+        Reserve(self.0.reserve())
     }
 
     /// Takes room for one message, or fails with `Full` or `Stopped`.
     #[inline]
     pub fn try_reserve(&self) -> Result<Permit<T>, Error> {
-        let Reservation::Settled(place) = self.0.reserve(Admission::Try) else {
-            unreachable!("it was told not to wait")
-        };
-        Ok(Permit(place?, PhantomData))
+        self.0.try_reserve().map(Permit)
     }
 }
 
-struct Reserve<T>(Option<Reservation>, PhantomData<fn(T) -> T>);
+struct Reserve<T>(Reservation<T>);
 
 impl<T> Future for Reserve<T> {
     type Output = Result<Permit<T>, Error>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if let Some(Reservation::Waiting(waiting)) = &mut self.0 {
-            self.0 = Some(Reservation::Settled(ready!(waiting.get_mut().poll(cx.waker()))));
-        }
-        let Some(Reservation::Settled(place)) = self.0.take() else {
-            panic!("`reserve` was polled after it completed")
-        };
-        Poll::Ready(place.map(|place| Permit(place, PhantomData)))
+        self.0.poll(cx.waker()).map_ok(Permit)
     }
 }
 
@@ -53,7 +44,7 @@ impl<T> UnwindSafe for Reserve<T> {}
 impl<T> RefUnwindSafe for Reserve<T> {}
 
 /// Room for one message. It keeps the actor going, and dropping it passes the room on.
-pub struct Permit<T>(Place, PhantomData<fn(T) -> T>);
+pub struct Permit<T>(Place<T>);
 
 impl<T: 'static> Permit<T> {
     /// [`Actor::send`], which cannot be `Full`.
@@ -86,7 +77,7 @@ impl<T: 'static> Permit<T> {
     /// [`Actor::call`], which need not wait for room.
     #[inline]
     pub fn call<R: Send + 'static>(self, f: impl FnOnce(&mut T) -> R + Send + 'static) -> Reply<R> {
-        Actor::from_handle(self.0.into_handle()).call_with(f, Admission::Granted)
+        Actor(self.0.into_actor()).call_with(f, Admission::Granted)
     }
 }
 

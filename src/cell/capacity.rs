@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker, ready};
 
 use super::header::State;
-use super::{Admission, Cell, Extras, Handle, Reader};
+use super::{Admission, Cell, Extras, Handle, Reader, Strong};
 use crate::mailbox::Recycled;
 use crate::mailbox::reply::{self, Receiver};
 use crate::mailbox::room::{Position, Waiter};
@@ -14,78 +14,142 @@ use crate::system::Patience;
 use crate::{Error, ErrorKind};
 
 /// Room for one message. Dropping it passes the room on.
-pub(crate) struct Place(Option<Handle>);
+pub(crate) struct Place<T>(Option<Strong<T>>);
 
-impl Place {
+impl<T> Place<T> {
     pub(crate) fn actor(&self) -> &Handle {
-        self.0.as_ref().expect("only `into_handle` takes the handle")
+        self.0.as_ref().expect("only `into_actor` takes the handle")
     }
 
     /// The caller must post one message into the place.
     #[inline]
-    pub(crate) fn into_handle(mut self) -> Handle {
-        self.0.take().expect("only `into_handle` takes the handle")
+    pub(crate) fn into_actor(mut self) -> Strong<T> {
+        self.0.take().expect("only `into_actor` takes the handle")
     }
 }
 
-impl Drop for Place {
+impl<T> Drop for Place<T> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(actor) = self.0.take_if(|actor| actor.bounded) {
-            actor.give_back();
+        if let Some(actor) = self.0.take() {
+            actor.give_up_place(None);
         }
     }
 }
 
-pub(crate) enum Reservation {
-    Settled(Result<Place, Error>),
-    Waiting(Recycled<Waiting>),
+/// A place, or the wait for one. It is two plain words, because an enum would be copied through memory.
+pub(crate) struct Reservation<T> {
+    /// Taken when the outcome is.
+    actor: Option<Strong<T>>,
+    waiting: Option<Recycled<Waiting>>,
 }
 
-pub(crate) struct Waiting {
-    /// Dropped first, so that no place is given to a receiver that is gone.
-    queued: Queued,
-    place: Receiver<Place>,
+struct Waiting {
+    /// `None` if it was turned away at once.
+    position: Option<Position>,
+    admitted: Receiver<()>,
     patience: Option<Patience>,
 }
 
-impl Waiting {
-    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<Place, Error>> {
-        let place = ready!(Patience::poll(&mut self.patience, &mut self.place, waker));
-        if place.is_ok() {
-            self.queued.mark_served();
+impl<T> Reservation<T> {
+    #[inline(always)]
+    pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<Place<T>, Error>> {
+        if let Some(waiting) = &mut self.waiting {
+            if let Err(why) = ready!(waiting.get_mut().poll(waker)) {
+                *self = Self { actor: None, waiting: None };
+                return Poll::Ready(Err(why));
+            }
+            self.waiting = None;
         }
-        Poll::Ready(place)
+        Poll::Ready(Ok(Place(Some(self.actor.take().expect("`reserve` was polled after it completed")))))
+    }
+}
+
+impl Waiting {
+    #[inline(never)]
+    fn poll(&mut self, waker: &Waker) -> Poll<Result<(), Error>> {
+        Patience::poll(&mut self.patience, &mut self.admitted, waker)
+    }
+}
+
+impl<T> Drop for Reservation<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(actor) = self.actor.take() {
+            actor.give_up_place(self.waiting.as_mut().and_then(|waiting| waiting.get_mut().position));
+        }
+    }
+}
+
+impl<T> Strong<T> {
+    #[inline(always)]
+    pub(crate) fn reserve(&self) -> Reservation<T> {
+        let mut state = self.state.lock_politely();
+        let actor = Some(self.counted(&mut state));
+        let waiting = (!self.has_room(&mut state, Admission::Wait)).then(|| self.wait_for_place(state));
+        Reservation { actor, waiting }
+    }
+
+    #[inline]
+    pub(crate) fn try_reserve(&self) -> Result<Place<T>, Error> {
+        let mut state = self.state.lock_politely();
+        if self.has_room(&mut state, Admission::Try) {
+            return Ok(Place(Some(self.counted(&mut state))));
+        }
+        Err(self.why_no_room(state))
     }
 }
 
 impl Handle {
-    #[inline]
-    pub(crate) fn reserve(&self, admission: Admission) -> Reservation {
-        let mut state = self.state.lock_politely();
-        if self.has_room(&mut state, admission) {
-            return Reservation::Settled(Ok(Place(Some(Handle::counted(self, &mut state)))));
+    #[cold]
+    fn wait_for_place(&self, state: LockGuard<'_, State>) -> Recycled<Waiting> {
+        let (replier, admitted) = reply::channel();
+        let position = self.line_up(state, Waiter::Reserve(replier)).ok();
+        Recycled::new(Waiting { position, admitted, patience: Patience::unless_cancellable(self.system()) })
+    }
+
+    /// For one who found no room. If the actor is closed, `waiter` is turned away.
+    pub(super) fn line_up(&self, mut state: LockGuard<'_, State>, waiter: Waiter<Reader>) -> Result<Position, Error> {
+        let is_open = self.is_open(&state);
+        let Some(room) = state.room.as_mut().filter(|_| is_open) else {
+            let why = self.why_no_room(state);
+            waiter.turn_away(&why);
+            return Err(why);
+        };
+        let (position, has_place) = room.join(waiter, &self.freed);
+        drop(state);
+        if has_place {
+            self.admit_waiters();
         }
-        self.reserve_later(state, admission)
+        Ok(position)
     }
 
     #[cold]
-    fn reserve_later(&self, state: LockGuard<'_, State>, admission: Admission) -> Reservation {
-        let (replier, place) = reply::channel();
-        match self.line_up(state, admission, Waiter::Reserve(replier)) {
-            Ok(position) => {
-                let (queued, patience) = (Queued::new(self, position), Patience::unless_cancellable(self.system()));
-                Reservation::Waiting(Recycled::new(Waiting { queued, place, patience }))
-            }
-            Err(why) => Reservation::Settled(Err(why)),
-        }
+    pub(super) fn why_no_room(&self, state: LockGuard<'_, State>) -> Error {
+        let full = state.room.as_ref().filter(|_| self.is_open(&state)).map(|room| room.full.clone());
+        drop(state);
+        full.unwrap_or_else(|| self.too_late())
     }
 
-    fn give_back(&self) {
-        if let Some(room) = &mut self.state.lock().room {
-            room.give_back();
+    /// Leaves the line, or else passes on the place. One who was turned away had none, but then none is given again.
+    #[inline(never)]
+    fn give_up_place(&self, in_line_at: Option<Position>) {
+        if !self.bounded || in_line_at.is_some_and(|position| self.withdraw(position)) {
+            return;
         }
+        let mut state = self.state.lock();
+        let is_closed = state.is_closed();
+        let Some(room) = state.room.as_mut().filter(|_| !is_closed) else { return };
+        room.give_back();
+        drop(state);
         self.admit_waiters();
+    }
+
+    /// Says whether the waiter was still in line.
+    fn withdraw(&self, position: Position) -> bool {
+        let waiter = self.state.lock().room.as_mut().and_then(|room| room.withdraw(position));
+        let why = || Error::new(ErrorKind::Cancelled, "withdrawn while it waited for room");
+        waiter.map(|waiter| waiter.turn_away(&why())).is_some()
     }
 }
 
@@ -108,9 +172,8 @@ impl Cell {
                     self.duty(next).perform_at(priority);
                 }
                 Waiter::Reserve(replier) => {
-                    let place = Place(Some(Handle::counted(self, &mut state)));
                     drop(state);
-                    _ = replier.answer(Ok(place));
+                    _ = replier.answer(Ok(()));
                 }
             }
             if !may_admit_more {
@@ -120,7 +183,7 @@ impl Cell {
     }
 }
 
-impl Waiter<Reader, Place> {
+impl Waiter<Reader> {
     /// The sender gets the error, or has withdrawn, so this makes no dead letter.
     pub(super) fn turn_away(self, why: &Error) {
         match self {
@@ -130,29 +193,22 @@ impl Waiter<Reader, Place> {
     }
 }
 
-/// A call or a `reserve` that is in line for room. Dropping this withdraws it, if it still is.
+/// A call that is in line for room. Dropping this withdraws it, if it still is.
 pub(crate) struct Queued {
     actor: Arc<Extras>,
-    position: Option<Position>,
+    position: Position,
 }
 
 impl Queued {
     pub(crate) fn new(actor: &Cell, position: Position) -> Self {
-        Self { actor: actor.extras().clone(), position: Some(position) }
-    }
-
-    /// It has left the line, so there is nothing to withdraw.
-    fn mark_served(&mut self) {
-        self.position = None;
+        Self { actor: actor.extras().clone(), position }
     }
 }
 
 impl Drop for Queued {
     fn drop(&mut self) {
-        let Some((position, actor)) = self.position.and_then(|at| Some((at, self.actor.revive()?))) else { return };
-        let waiter = actor.state.lock().room.as_mut().and_then(|room| room.withdraw(position));
-        if let Some(waiter) = waiter {
-            waiter.turn_away(&Error::new(ErrorKind::Cancelled, "withdrawn while it waited for room"));
+        if let Some(actor) = self.actor.revive() {
+            actor.withdraw(self.position);
         }
     }
 }

@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::extras::Label;
 use super::reader::{Desk, Notes};
-use super::{ActorId, Extras, Maker, Place, Reader, beacon};
+use super::{ActorId, Extras, Maker, Reader, beacon};
 use crate::mailbox::room::{Freed, Room};
 use crate::mailbox::state::{self, Next};
 use crate::schedule::{Target, Unit, context, redispatch, resolve};
@@ -22,7 +22,7 @@ use crate::system::{Core, SystemRef};
 use crate::unwind::contain;
 use crate::{Error, ErrorKind, Job, Priority, Quota, SerialExecutor};
 
-pub(super) type State = state::State<Reader, Place>;
+pub(super) type State = state::State<Reader>;
 
 /// What senders write comes first and what the reader writes last, with a cache line of constants between them.
 #[repr(C)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::header::State;
-use super::{Handle, Keep, Place, Reader};
+use super::{Handle, Keep, Reader};
 use crate::mailbox::queue::{Letter, Queue};
 use crate::mailbox::room::{Position, Waiter};
 use crate::mailbox::state::Next;
@@ -89,7 +89,7 @@ impl Handle {
     }
 
     #[inline(always)]
-    fn is_open(&self, state: &State) -> bool {
+    pub(super) fn is_open(&self, state: &State) -> bool {
         !state.is_closed() && !self.system().is_closed()
     }
 
@@ -118,28 +118,11 @@ impl Handle {
         admission: Admission,
     ) -> Result<Posted, Error> {
         let _hold = self.hold_of(admission);
-        self.line_up(state, admission, Waiter::Call(letter, priority)).map(Posted::InLine)
-    }
-
-    /// For one who found no room: puts `waiter` in line if it may wait, and otherwise turns it away.
-    pub(super) fn line_up(
-        &self,
-        mut state: LockGuard<'_, State>,
-        admission: Admission,
-        waiter: Waiter<Reader, Place>,
-    ) -> Result<Position, Error> {
-        let is_open = self.is_open(&state);
-        let full = match state.room.as_mut().filter(|_| is_open) {
-            Some(room) if admission == Admission::Wait => {
-                let position = room.join(waiter);
-                drop(state);
-                self.admit_waiters();
-                return Ok(position);
-            }
-            room => room.map(|room| room.full.clone()),
-        };
-        drop(state);
-        let why = full.unwrap_or_else(|| self.too_late());
+        let waiter = Waiter::Call(letter, priority);
+        if admission == Admission::Wait {
+            return self.line_up(state, waiter).map(Posted::InLine);
+        }
+        let why = self.why_no_room(state);
         waiter.turn_away(&why);
         Err(why)
     }

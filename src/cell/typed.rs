@@ -53,6 +53,14 @@ pub(crate) struct Strong<T>(Handle, PhantomData<fn(T) -> T>);
 impl<T> UnwindSafe for Strong<T> {}
 impl<T> RefUnwindSafe for Strong<T> {}
 
+impl<T> Strong<T> {
+    /// A clone, for a caller that has the actor's lock.
+    #[inline]
+    pub(super) fn counted(&self, state: &mut State) -> Self {
+        Self(Handle::counted(self, state), PhantomData)
+    }
+}
+
 impl<T> Clone for Strong<T> {
     #[inline]
     fn clone(&self) -> Self {
@@ -127,12 +135,9 @@ impl<T: 'static> Strong<T> {
     }
 
     /// Posts into a reserved place.
-    ///
-    /// # Panics
-    /// If the state is not a `T`.
     #[inline(always)]
-    pub(crate) fn post_with_place(place: Place, message: impl Message<T>, kind: Kind) -> Result<(), Error> {
-        let actor = ManuallyDrop::new(Self::from_handle(place.into_handle()));
+    pub(crate) fn post_with_place(place: Place<T>, message: impl Message<T>, kind: Kind) -> Result<(), Error> {
+        let actor = ManuallyDrop::new(place.into_actor());
         context::current().route.with(|route| actor.post(message, route, kind, Admission::GrantedAndDone)).map(drop)
     }
 

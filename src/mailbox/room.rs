@@ -14,8 +14,8 @@ use super::reply::Replier;
 use crate::sync::AtomicU32;
 use crate::{Error, Priority};
 
-/// The low bit of `Freed`. Sharing a word with the count means that either the reader sees the waiter, or the waiter
-/// sees the place. Everything else is ordered by the actor's lock.
+/// The low bit of `Freed`, raised by the first in line. Sharing a word with the count means that either the reader sees
+/// the waiter, or the waiter sees the place. Everything else is ordered by the actor's lock.
 const SOMEONE_WAITS: u32 = 1;
 /// One place, in all the counts here. They wrap.
 const PLACE: u32 = 2;
@@ -37,28 +37,28 @@ impl Freed {
     }
 }
 
-pub(crate) enum Waiter<C, P> {
+pub(crate) enum Waiter<C> {
     /// A call, in a queue of its own.
     Call(Queue<C>, Priority),
-    /// A `reserve`, which gets a permit.
-    Reserve(Replier<P>),
+    /// A `reserve`, which is told once it has a place.
+    Reserve(Replier<()>),
 }
 
 /// A waiter's place in the line.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position(NonZero<u64>);
 
-pub(crate) struct Room<C, P> {
+pub(crate) struct Room<C> {
     capacity: u32,
     taken: u32,
     last_seen_freed: u32,
-    waiters: BTreeMap<Position, Waiter<C, P>>,
+    waiters: BTreeMap<Position, Waiter<C>>,
     next: Position,
     /// Made once, as an overloaded actor refuses a great many sends.
     pub(crate) full: Error,
 }
 
-impl<C, P> Room<C, P> {
+impl<C> Room<C> {
     pub(crate) fn new(capacity: usize, full: Error) -> Self {
         let capacity = capacity.min(MOST_PLACES) as u32 * PLACE;
         Self {
@@ -79,7 +79,19 @@ impl<C, P> Room<C, P> {
     /// Takes a place, if there is one and nobody is waiting for it.
     #[inline]
     pub(crate) fn try_take(&mut self, freed: &Freed) -> bool {
-        !self.has_waiters() && (self.take_if_seen() || self.take_after(freed.0.load(Relaxed)))
+        !self.has_waiters() && self.take(freed)
+    }
+
+    #[inline]
+    fn take(&mut self, freed: &Freed) -> bool {
+        if !self.seems_free() {
+            self.see(freed.0.load(Relaxed));
+        }
+        let free = self.seems_free();
+        if free {
+            self.taken = self.taken.wrapping_add(PLACE);
+        }
+        free
     }
 
     #[inline]
@@ -88,17 +100,8 @@ impl<C, P> Room<C, P> {
     }
 
     #[inline]
-    fn take_if_seen(&mut self) -> bool {
-        let free = self.seems_free();
-        if free {
-            self.taken = self.taken.wrapping_add(PLACE);
-        }
-        free
-    }
-
-    fn take_after(&mut self, freed: u32) -> bool {
+    fn see(&mut self, freed: u32) {
         self.last_seen_freed = freed & !SOMEONE_WAITS;
-        self.take_if_seen()
     }
 
     /// A permit was not used. `admit` must follow.
@@ -106,29 +109,32 @@ impl<C, P> Room<C, P> {
         self.taken = self.taken.wrapping_sub(PLACE);
     }
 
-    /// `admit` must follow, since that is what tells the reader.
-    pub(crate) fn join(&mut self, waiter: Waiter<C, P>) -> Position {
+    /// Also says whether a place has come free meanwhile, in which case `admit` must follow.
+    pub(crate) fn join(&mut self, waiter: Waiter<C>, freed: &Freed) -> (Position, bool) {
+        let is_first = !self.has_waiters();
+        if is_first {
+            self.see(freed.0.fetch_or(SOMEONE_WAITS, Relaxed));
+        }
         let position = self.next;
         self.next = Position(position.0.saturating_add(1));
         self.waiters.insert(position, waiter);
-        position
+        (position, is_first && self.seems_free())
     }
 
-    pub(crate) fn withdraw(&mut self, position: Position) -> Option<Waiter<C, P>> {
+    pub(crate) fn withdraw(&mut self, position: Position) -> Option<Waiter<C>> {
         self.waiters.remove(&position)
     }
 
     /// Takes a place for the first waiter, if there are both. Also says whether the next one could have a place too.
-    pub(crate) fn admit(&mut self, freed: &Freed) -> Option<(Waiter<C, P>, bool)> {
-        let first = self.has_waiters() && self.take_after(freed.0.fetch_or(SOMEONE_WAITS, Relaxed));
-        let first = first.then(|| self.waiters.pop_first()).flatten();
+    pub(crate) fn admit(&mut self, freed: &Freed) -> Option<(Waiter<C>, bool)> {
+        let first = (self.has_waiters() && self.take(freed)).then(|| self.waiters.pop_first()).flatten();
         if !self.has_waiters() {
             freed.0.fetch_and(!SOMEONE_WAITS, Relaxed);
         }
         first.map(|(_, waiter)| (waiter, self.has_waiters() && self.seems_free()))
     }
 
-    pub(crate) fn take_waiters(&mut self) -> impl Iterator<Item = Waiter<C, P>> + use<C, P> {
+    pub(crate) fn take_waiters(&mut self) -> impl Iterator<Item = Waiter<C>> + use<C> {
         mem::take(&mut self.waiters).into_values()
     }
 }

@@ -31,7 +31,7 @@ const ENDED: u8 = 1 << 6;
 const SERIAL: u8 = 1 << 7;
 
 #[repr(C)] // What a send writes comes first, far from what the reader writes.
-pub(crate) struct State<C, P> {
+pub(crate) struct State<C> {
     pub(crate) inbox: Queue<C>,
     /// How many messages have been accepted. It wraps, as tickets do.
     accepted: u32,
@@ -44,7 +44,7 @@ pub(crate) struct State<C, P> {
     keeps: u32,
     /// The latest ticket whose job has run.
     due: u32,
-    pub(crate) room: Option<Box<Room<C, P>>>,
+    pub(crate) room: Option<Box<Room<C>>>,
     failure: Option<Error>,
 }
 
@@ -100,7 +100,7 @@ fn increment(count: &mut u32) {
     *count = count.checked_add(1).expect("more than four billion references to one actor");
 }
 
-impl<C: 'static, P> State<C, P> {
+impl<C: 'static> State<C> {
     /// Idle, with one handle.
     #[inline]
     pub(crate) fn new(serial: bool) -> Self {
