@@ -16,6 +16,7 @@ use crossbeam_deque::{Steal, Stealer};
 
 pub(crate) use self::batch::Batch;
 use self::lobby::Lobby;
+use self::thief::Truce;
 pub(crate) use self::worker::{NamedTask, Worker};
 use crate::cell::Beacon;
 use crate::schedule::{Kind, context};
@@ -30,7 +31,7 @@ pub(crate) struct Pool {
     peers: Box<[Arc<Peer>]>,
 }
 
-/// What other threads can see of a worker. Only the worker writes it.
+/// What other threads can see of a worker. Only the worker writes it, but for `truce`.
 #[repr(align(128))] // Two cache lines to itself, as they are fetched in pairs.
 pub(crate) struct Peer {
     stealer: Stealer<Job>,
@@ -39,6 +40,7 @@ pub(crate) struct Peer {
     lazy_handoffs: Counter,
     tail_handoffs: Counter,
     busy: AtomicBool,
+    truce: Truce,
     pub(crate) beacon: Beacon,
     task_name: Lock<Option<Arc<str>>>,
     pub(crate) pinned_to: OnceLock<usize>,
@@ -69,6 +71,7 @@ impl Peer {
             lazy_handoffs: Counter::default(),
             tail_handoffs: Counter::default(),
             busy: AtomicBool::new(false),
+            truce: Truce::default(),
             beacon: Beacon::new(),
             task_name: Lock::new(None),
             pinned_to: OnceLock::new(),

@@ -2,14 +2,16 @@
 //!
 //! Moving a job to another core costs more than running a small one, and the victim pays too. So a thief is patient: it
 //! leaves a short queue to a worker that is getting through it. And it judges each steal by how long that kept it busy:
-//! after a poor one it naps, longer each time.
+//! after a poor one all thieves spare that victim for a nap, longer each time.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::lobby::Watch;
 use super::{Deque, Peer, Pool};
 use crate::Job;
 use crate::sync::spin_until;
+use crate::time::Moment;
 
 /// A worker that starts no job for this long is stuck, as far as its queue is concerned.
 const PATIENCE: Duration = Duration::from_micros(2);
@@ -33,8 +35,6 @@ pub(super) struct Thief {
     /// The victim to try first, so that thieves spread out.
     next_victim: usize,
     last_steal: Option<Steal>,
-    /// Its last steal was poor, and it has not napped since.
-    wary: bool,
     nap: Duration,
 }
 
@@ -48,11 +48,27 @@ struct Steal {
 
 pub(super) enum Sighting {
     Stolen(Job),
+    /// A worker is being spared for this much longer.
+    Spared(Duration),
     /// Jobs are queued, but are better left where they are.
     Lively,
     /// Jobs are being run, but none is queued.
     Moving,
     Still,
+}
+
+/// Until when a worker's queue is left alone. Thieves share it, or each would call the next to make the same mistake.
+#[derive(Default)]
+pub(super) struct Truce(AtomicU64);
+
+impl Truce {
+    fn declare(&self, length: Duration) {
+        self.0.store(Moment::now().after(length).0, Relaxed);
+    }
+
+    fn left_at(&self, now: Moment) -> Duration {
+        Moment(self.0.load(Relaxed)).since(now)
+    }
 }
 
 fn position(peer: &Peer) -> (u64, usize) {
@@ -62,34 +78,37 @@ fn position(peer: &Peer) -> (u64, usize) {
 impl Thief {
     pub(super) fn new(index: usize, workers: usize) -> Self {
         let seen = vec![(0, 0); workers].into();
-        Self { index, seen, next_victim: index + 1, last_steal: None, wary: false, nap: SHORTEST_NAP }
+        Self { index, seen, next_victim: index + 1, last_steal: None, nap: SHORTEST_NAP }
     }
 
     /// The worker has run out of jobs.
     pub(super) fn judge_last_steal(&mut self, pool: &Pool, now: Instant) {
         let Some(steal) = self.last_steal.take() else { return };
+        let victim = &pool.peers[steal.victim];
         if now - steal.at >= WORTHWHILE_JOB * steal.jobs {
             self.nap = SHORTEST_NAP.max(self.nap / 2);
-        } else {
+        } else if position(victim) != steal.left_at {
             // A victim that neither takes jobs nor adds any loses nothing, however small they are.
-            self.wary = position(&pool.peers[steal.victim]) != steal.left_at;
+            victim.truce.declare(self.nap);
         }
     }
 
     /// Looks at every other worker. It may take `PATIENCE`, unless a job arrives from outside.
     pub(super) fn look(&mut self, pool: &Pool, own: &Deque) -> Sighting {
-        if self.wary {
-            return Sighting::Lively;
-        }
-        let (mut moved, mut queued) = (false, false);
+        let (mut moved, mut queued, mut spared, clock) = (false, false, None, Moment::now());
         for (victim, peer) in self.victims(pool) {
+            let truce = peer.truce.left_at(clock);
+            if !truce.is_zero() {
+                (spared, self.seen[victim].1) = (Some(Sighting::Spared(truce)), 0);
+                continue;
+            }
             let now = position(peer);
             moved |= now.0 != self.seen[victim].0;
             queued |= now.1 > 0;
             self.seen[victim] = now;
         }
         if !queued {
-            return if moved { Sighting::Moving } else { Sighting::Still };
+            return spared.unwrap_or(if moved { Sighting::Moving } else { Sighting::Still });
         }
         if spin_until(Instant::now(), PATIENCE, || !pool.lobby.is_empty()) {
             return Sighting::Moving;
@@ -110,7 +129,7 @@ impl Thief {
             }
         }
         self.next_victim += 1;
-        Sighting::Lively
+        spared.unwrap_or(Sighting::Lively)
     }
 
     fn victims<'a>(&self, pool: &'a Pool) -> impl Iterator<Item = (usize, &'a Peer)> + use<'a> {
@@ -126,11 +145,11 @@ impl Thief {
 
     /// How to watch after what it last saw.
     pub(super) fn watch(&mut self, last: &Sighting) -> Watch {
-        if matches!(last, Sighting::Still) {
-            return Watch { ring_at: 1, nap: QUIET_NAP };
-        }
-        let watch = Watch { ring_at: if self.wary { usize::MAX } else { SURPLUS }, nap: self.nap };
-        self.wary = false;
+        let watch = match *last {
+            Sighting::Still => return Watch { ring_at: 1, nap: QUIET_NAP },
+            Sighting::Spared(nap) => Watch { ring_at: usize::MAX, nap },
+            _ => Watch { ring_at: SURPLUS, nap: self.nap },
+        };
         self.nap = LONGEST_NAP.min(self.nap * 2);
         watch
     }

@@ -12,13 +12,13 @@ static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// Nanoseconds on a system's clock. The last one, five centuries on, never comes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Moment(pub(super) u64);
+pub(crate) struct Moment(pub(crate) u64);
 
 impl Moment {
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
     #[inline]
-    pub(super) fn now() -> Self {
+    pub(crate) fn now() -> Self {
         Self(nanos(EPOCH.elapsed()))
     }
 
