@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 /// How long one turn of a default actor's mailbox may last before other work gets the thread.
 ///
 /// Limits are checked between messages, so a turn handles at least one. A time limit given to [`Quota::new`] is kept to
-/// within one message, at the price of a clock read for each. The default is 256 messages or 200 µs, with the clock
-/// read only now and then: slow handlers can overrun it by 16 messages.
+/// within one message, at the price of a clock read for each. The default is 1,000 messages or 200 µs, with the
+/// clock read only now and then: slow handlers can overrun it by 16 messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Quota {
     messages: u32,
@@ -45,9 +45,10 @@ impl Quota {
 }
 
 impl Default for Quota {
-    /// 256 quick messages make the trip through the queue negligible; 200 µs keeps the neighbours responsive.
+    /// After each turn, all the senders to a full mailbox line up again, and 1,000 messages make that a small cost.
+    /// 200 µs keeps the neighbours responsive.
     fn default() -> Self {
-        Self { messages: 256, first_check: FIRST_CLOCK_READ, nanos: 200_000 }
+        Self { messages: 1000, first_check: FIRST_CLOCK_READ, nanos: 200_000 }
     }
 }
 
