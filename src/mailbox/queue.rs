@@ -7,10 +7,11 @@
 
 use std::alloc::Layout;
 use std::any::TypeId;
+use std::iter;
 use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop};
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::{iter, mem};
 
 use super::blocks::{self, SIZES};
 use crate::Error;
@@ -45,17 +46,28 @@ pub(crate) enum Fate {
     DeadLetter,
 }
 
-struct Marker(Arc<Route>);
+/// Of a run of markers with one route, only the last `OWNS` a count of it. That one is opened last.
+#[repr(transparent)]
+struct Marker<const OWNS: bool>(ManuallyDrop<Arc<Route>>);
 
-impl<C> Letter<C> for Marker {
+impl<const OWNS: bool> Marker<OWNS> {
+    #[inline]
+    fn discard(self) {
+        if OWNS {
+            discard(ManuallyDrop::into_inner(self.0));
+        }
+    }
+}
+
+impl<C, const OWNS: bool> Letter<C> for Marker<OWNS> {
     const CLASS: Class = Class::Marker;
 
     fn open(self, _: &C) {
-        discard(self);
+        self.discard();
     }
 
     fn refuse(self, _: &Error) -> Fate {
-        discard(self);
+        self.discard();
         Fate::Told
     }
 }
@@ -95,12 +107,14 @@ unsafe fn letter_in<L>(entry: NonNull<u8>) -> NonNull<L> {
     unsafe { entry.add(WORD + padding).cast() }
 }
 
-/// The head of a block whose remaining bytes hold entries. The three numbers are offsets from its start.
+/// The head of a block whose remaining bytes hold entries. The numbers are offsets from its start.
 struct Chunk {
     next: Option<NonNull<Chunk>>,
     read: usize,
     write: usize,
     end: usize,
+    /// Zero if it has had none.
+    last_marker: usize,
 }
 
 /// Chunks grow to this size as a backlog builds up. Only a letter that needs more gets more.
@@ -122,8 +136,9 @@ impl Chunk {
     fn allocate(at_least: usize) -> NonNull<Self> {
         let end = SIZES.into_iter().find(|&size| size >= at_least).unwrap_or(at_least);
         let chunk = blocks::allocate(Self::layout(end)).cast();
+        let start = size_of::<Self>();
         // SAFETY: the block is ours, and large and aligned enough.
-        unsafe { chunk.write(Self { next: None, read: size_of::<Self>(), write: size_of::<Self>(), end }) };
+        unsafe { chunk.write(Self { next: None, read: start, write: start, end, last_marker: 0 }) };
         chunk
     }
 
@@ -196,9 +211,30 @@ impl<C: 'static> Queue<C> {
     }
 
     /// Applies to the next letter pushed.
-    #[cold]
+    #[inline(never)]
     pub(crate) fn push_route(&mut self, route: &Arc<Route>) {
-        self.push(Marker(route.clone()));
+        let count = self.take_over_count(route).unwrap_or_else(|| route.clone());
+        self.push(Marker::<true>(ManuallyDrop::new(count)));
+        // SAFETY: the marker has just been written at the end of the tail.
+        let tail = unsafe { self.tail.unwrap_unchecked().as_mut() };
+        tail.last_marker = tail.write - VTable::<C>::of::<Marker<true>>().stride;
+    }
+
+    /// Takes the last marker's count, if it is one of `route`. A marker that owns it must be pushed next.
+    #[inline]
+    fn take_over_count(&mut self, route: &Arc<Route>) -> Option<Arc<Route>> {
+        let tail = self.tail?;
+        // SAFETY: the queue owns its tail. From `read` on, `last_marker` is the entry of a marker that owns its count,
+        // and the two kinds have one layout.
+        unsafe {
+            let Chunk { read, last_marker, .. } = *tail.as_ref();
+            let entry = (last_marker >= read).then(|| tail.cast::<u8>().add(last_marker))?;
+            let Marker(count) = letter_in::<Marker<true>>(entry).read();
+            Arc::ptr_eq(&count, route).then(|| {
+                entry.cast::<&VTable<C>>().write(&const { VTable::of::<Marker<false>>() });
+                ManuallyDrop::into_inner(count)
+            })
+        }
     }
 
     /// # Safety
@@ -255,8 +291,8 @@ impl<C: 'static> Queue<C> {
     #[inline]
     pub(crate) fn front_route(&self) -> Option<&Arc<Route>> {
         let (entry, _) = self.front().filter(|(_, vtable)| vtable.class == Class::Marker)?;
-        // SAFETY: only `Marker` has that class, and the borrow of the queue keeps it there.
-        Some(unsafe { &letter_in::<Marker>(entry).as_ref().0 })
+        // SAFETY: only markers have that class, and the borrow of the queue keeps it there, with the one that owns it.
+        Some(unsafe { &letter_in::<Marker<false>>(entry).as_ref().0 })
     }
 
     /// The letters of this type, in place.
