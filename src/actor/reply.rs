@@ -9,7 +9,6 @@ use crate::cell::{Cell, Posted, Queued, Reader};
 use crate::mailbox::Recycled;
 use crate::mailbox::reply::{Memo, Receiver};
 use crate::mailbox::room::Position;
-use crate::pool::Worker;
 use crate::schedule::context;
 use crate::system::Patience;
 
@@ -48,11 +47,9 @@ impl<R> Reply<R> {
         if self.rare.is_some() || here.actors.top(|top| top.is_some_and(Reader::is_lent)) {
             return self.wait_with_care(cx);
         }
-        // If the call is all that this worker has queued, the answer will be there by the time that a yield comes back.
+        // If the call is all that this thread has queued, the answer will be there by the time that a yield comes back.
         // That is cheaper than leaving a waker.
-        if self.receiver.memo().is_some_and(|memo| mem::take(&mut memo.woke_actor))
-            && here.worker.with(|worker| worker.is_some_and(Worker::has_one_job_next))
-        {
+        if self.receiver.memo().is_some_and(|memo| mem::take(&mut memo.woke_actor)) && here.has_one_job_next() {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }

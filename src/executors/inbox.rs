@@ -12,9 +12,9 @@ use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
 
-use crate::Job;
 use crate::schedule::{ExecutorId, context, enqueue_deferred};
 use crate::sync::{AtomicBool, Lock, Spin, fence, spin_until};
+use crate::{Job, TaskExecutor};
 
 /// A queue that has grown past this many jobs gives its memory back when it empties.
 const KEPT_CAPACITY: usize = 1024;
@@ -130,7 +130,7 @@ impl Driver {
     /// Runs the next job, and with it those right behind it that are for the same actor. Only a thread
     /// that does nothing else between jobs may do that.
     #[inline]
-    pub(super) fn run_some(&self) -> bool {
+    pub(super) fn run_some(&self, executor: &impl TaskExecutor) -> bool {
         let mut ready = self.ready.borrow_mut();
         if ready.is_empty() {
             self.receive(&mut ready, LONGEST_RUN as usize);
@@ -138,19 +138,30 @@ impl Driver {
         let Some(mut job) = ready.pop_front() else { return false };
         job.absorb(&mut ready, LONGEST_RUN, self.executor);
         drop(ready);
-        job.run_on(self.executor);
+        job.run_on(executor);
         true
+    }
+
+    #[inline]
+    pub(super) fn next_job(&self) -> Option<Job> {
+        let job = self.ready.borrow_mut().pop_front();
+        job.or_else(|| self.inbox.receiver.try_iter().flatten().next())
+    }
+
+    /// Whether the running job is this executor's own, and exactly one other waits behind it.
+    #[inline]
+    pub(crate) fn has_one_job_next(&self) -> bool {
+        self.ready.borrow().len() == 1 && context::current().is_job_of(self.executor)
     }
 
     /// Runs the next job, and says whether there was one.
     #[inline]
-    pub(super) fn run_one(&self) -> bool {
-        let job = self.ready.borrow_mut().pop_front();
-        let Some(job) = job.or_else(|| self.inbox.receiver.try_iter().flatten().next()) else { return false };
+    pub(super) fn run_one(&self, executor: &impl TaskExecutor) -> bool {
+        let Some(job) = self.next_job() else { return false };
         if self.inbox.is_closed() {
             drop(job);
         } else {
-            job.run_on(self.executor);
+            job.run_on(executor);
         }
         true
     }

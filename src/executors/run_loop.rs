@@ -103,7 +103,7 @@ impl RunLoop {
                 {
                     return output;
                 }
-                if !driver.run_one() {
+                if !driver.run_one(self) {
                     driver.wait(&mut spin, is_woken);
                 }
             }
@@ -125,7 +125,7 @@ impl RunLoop {
         let start = Instant::now();
         self.drive(|driver| {
             let mut ran = 0;
-            while (ran == 0 || start.elapsed() < budget) && driver.run_one() {
+            while (ran == 0 || start.elapsed() < budget) && driver.run_one(self) {
                 ran += 1;
             }
             ran

@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{needs_this_thread, serial_and_task_executor};
-use crate::schedule::{ExecutorId, Lane};
+use crate::schedule::Lane;
 use crate::{Job, TaskExecutor, global_executor};
 
 /// An executor that owns no thread: one job at a time on top of a task executor. Serial and task, first in first out.
@@ -16,7 +16,7 @@ impl SerialQueue {
 
     /// A queue on `target`.
     pub fn on(target: Arc<dyn TaskExecutor>) -> Arc<Self> {
-        Arc::new_cyclic(|this| Self(Lane::new(ExecutorId::at(this), target)))
+        Arc::new_cyclic(|this| Self(Lane::new(this.clone(), target)))
     }
 
     /// Takes a job, as both executor traits do.

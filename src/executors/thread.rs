@@ -1,7 +1,5 @@
-use std::fmt;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
+use std::{fmt, iter};
 
 use super::inbox::Inbox;
 use super::serial_and_task_executor;
@@ -16,31 +14,25 @@ use crate::{Error, Job, ThreadBoundExecutor, os};
 pub struct ThreadExecutor {
     name: String,
     inbox: Arc<Inbox>,
-    life: Arc<Life>,
-}
-
-#[derive(Default)]
-struct Life {
     thread: OnceLock<ThreadId>,
-    over: AtomicBool,
 }
 
 impl ThreadExecutor {
     /// Starts the thread. Fails with `InvalidConfig` if the name has a NUL, or with `Io`.
     pub fn new(name: &str) -> Result<Arc<Self>, Error> {
-        let executor = Arc::new(Self { name: name.to_owned(), inbox: Inbox::new(), life: Arc::default() });
-        let (id, inbox, life) = (ExecutorId::of(&*executor), executor.inbox.clone(), executor.life.clone());
+        let executor = Arc::new(Self { name: name.to_owned(), inbox: Inbox::new(), thread: OnceLock::new() });
+        let (weak, inbox) = (Arc::downgrade(&executor), executor.inbox.clone());
         os::spawn(name, move || {
-            life.thread.get_or_init(ThreadId::current);
-            let (mut spin, is_over) = (Spin::new(), || life.over.load(Acquire));
-            inbox.drive(id, |driver| {
-                while !is_over() {
-                    if !driver.run_some() {
-                        driver.wait(&mut spin, is_over);
-                    }
+            inbox.drive(ExecutorId::at(&weak), |driver| {
+                let mut spin = Spin::new();
+                while let Some(executor) = weak.upgrade() {
+                    executor.thread.get_or_init(ThreadId::current);
+                    while driver.run_some(&*executor) {}
+                    drop(executor);
+                    driver.wait(&mut spin, || weak.strong_count() == 0);
                 }
                 // Jobs that another executor forwarded don't keep this one alive.
-                while driver.run_one() {}
+                iter::from_fn(|| driver.next_job()).for_each(Job::run_synchronously);
             });
         })?;
         Ok(executor)
@@ -52,13 +44,12 @@ impl ThreadExecutor {
     }
 }
 
-serial_and_task_executor!(ThreadExecutor, label: |this| &this.name, isolating: this.life.thread.get() == Some(&ThreadId::current()));
+serial_and_task_executor!(ThreadExecutor, label: |this| &this.name, isolating: this.thread.get() == Some(&ThreadId::current()));
 
 impl ThreadBoundExecutor for ThreadExecutor {}
 
 impl Drop for ThreadExecutor {
     fn drop(&mut self) {
-        self.life.over.store(true, Release);
         self.inbox.rouse();
     }
 }

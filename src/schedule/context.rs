@@ -151,6 +151,13 @@ impl Context {
         output
     }
 
+    /// Whether the running job's executor is a built-in one that has exactly one other queued on this thread.
+    #[inline(always)]
+    pub(crate) fn has_one_job_next(&self) -> bool {
+        self.worker.with(|worker| worker.is_some_and(Worker::has_one_job_next))
+            || self.drivers.top(|driver| driver.is_some_and(Driver::has_one_job_next))
+    }
+
     #[inline]
     pub(crate) fn is_worker(&self) -> bool {
         self.worker.with(|worker| worker.is_some())

@@ -2,20 +2,19 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::{ExecutorId, Kind, Target, Unit, context, dispatch};
 use crate::quota::Budget;
 use crate::sync::Lock;
 use crate::system::SystemRef;
-use crate::{Job, TaskExecutor};
+use crate::{Job, SerialQueue, TaskExecutor};
 
 /// A queue that has grown past this many jobs gives its memory back when it empties.
 const KEPT_CAPACITY: usize = 256;
 
 pub(crate) struct Lane {
-    /// The `SerialQueue` in front of it.
-    queue: ExecutorId,
+    queue: Weak<SerialQueue>,
     target: Arc<dyn TaskExecutor>,
     waiting: Lock<Waiting>,
 }
@@ -29,7 +28,7 @@ struct Waiting {
 }
 
 impl Lane {
-    pub(crate) fn new(queue: ExecutorId, target: Arc<dyn TaskExecutor>) -> Arc<Self> {
+    pub(crate) fn new(queue: Weak<SerialQueue>, target: Arc<dyn TaskExecutor>) -> Arc<Self> {
         Arc::new(Self { queue, target, waiting: Lock::new(Waiting::default()) })
     }
 
@@ -73,6 +72,8 @@ impl Lane {
     /// Runs jobs for one quota, and gives back the job that runs the rest.
     pub(super) fn run(self: Arc<Self>) -> Option<Job> {
         let mut budget = Budget::new(&self.system().quota);
+        // Jobs that another executor forwarded don't keep the queue alive.
+        let queue = self.queue.upgrade();
         let priority = context::current().executors.push(Some(&ExecutorId::of(&*self)), || {
             loop {
                 let mut waiting = self.waiting.lock();
@@ -87,9 +88,12 @@ impl Lane {
                     return Some(next.priority());
                 }
                 let mut job = waiting.jobs.pop_front()?;
-                let absorbed = job.absorb(&mut waiting.jobs, budget.slack(), self.queue);
+                let absorbed = job.absorb(&mut waiting.jobs, budget.slack(), ExecutorId::at(&self.queue));
                 drop(waiting);
-                job.run_on(self.queue);
+                match &queue {
+                    Some(queue) => job.run_on(&**queue),
+                    None => job.run_synchronously(),
+                }
                 (0..=absorbed).for_each(|_| budget.spend());
             }
         })?;

@@ -6,7 +6,7 @@ use super::{ExecutorId, Target, Unit, context, redispatch};
 use crate::cell::turn;
 use crate::system::{Core, SystemRef};
 use crate::unwind::contain;
-use crate::{Job, Work, task};
+use crate::{Job, TaskExecutor, Work, task};
 
 impl Job {
     /// Runs the job here and now, through the `run_synchronously` hook of the executor that it was made for.
@@ -31,20 +31,22 @@ impl Job {
         });
     }
 
-    /// Runs the job for a built-in `executor`. That has no hook, so a message to one of its own actors need not keep
-    /// the actor's memory until a hook has returned.
+    /// Runs the job for a built-in `executor`. That has no hook, and the caller keeps it alive, so its own jobs need no
+    /// hold on it or on their actor.
     #[inline]
-    pub(crate) fn run_on(self, executor: ExecutorId) {
-        if !self.is_message_on(executor) {
+    pub(crate) fn run_on(self, executor: &impl TaskExecutor) {
+        let here = ExecutorId::of(executor);
+        let Some(system) =
+            self.with_target(|system, target| (target.id(system) == here).then(|| SystemRef::new(system)))
+        else {
             return self.run_synchronously();
-        }
-        let (keep, ticket) = self.into_ticket();
-        let (cx, system, mut next) = (context::current(), SystemRef::new(keep.system()), None);
-        cx.as_job(&system, executor, || next = turn::run_ticket_once(keep, ticket));
+        };
+        let (counted, mut next) = (self.is_counted(), None);
+        context::current().as_job(&system, here, || next = self.into_unit().run(here));
         if let Some(next) = next {
             redispatch(next);
         }
-        system.finish_job(true);
+        system.finish_job(counted);
     }
 
     /// Tells those who wait for the job that it will never run.
@@ -64,10 +66,11 @@ impl Job {
 
 impl Unit {
     /// Gives back the job that carries on, if there is more to do.
+    #[inline(always)]
     fn run(self, here: ExecutorId) -> Option<Job> {
         match self {
             Self::Turn(reader) => turn::run(reader, here),
-            Self::Ticket(keep, ticket) => turn::run_ticket(&keep, ticket),
+            Self::Ticket(keep, ticket) => turn::run_ticket_once(keep, ticket),
             Self::Poll(runnable) => {
                 runnable.run();
                 None
