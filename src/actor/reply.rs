@@ -78,11 +78,11 @@ impl Rare {
     #[inline(never)]
     fn new(target: &Cell, in_line: Option<Position>) -> Recycled<Self> {
         let _queued = in_line.map(|position| Queued::new(target, position));
-        Recycled::new(Self { _queued, wait: None, patience: Patience::unless_cancellable(target.system()) })
+        Recycled::new(|| Self { _queued, wait: None, patience: Patience::unless_cancellable(target.system()) })
     }
 
     fn of(rare: &mut Option<Recycled<Self>>) -> &mut Self {
-        rare.get_or_insert_with(|| Recycled::new(Self::default())).get_mut()
+        rare.get_or_insert_with(|| Recycled::new(Self::default))
     }
 }
 

@@ -55,7 +55,7 @@ impl<T> Reservation<T> {
     #[inline(always)]
     pub(crate) fn poll(&mut self, waker: &Waker) -> Poll<Result<Place<T>, Error>> {
         if let Some(waiting) = &mut self.waiting {
-            if let Err(why) = ready!(waiting.get_mut().poll(waker)) {
+            if let Err(why) = ready!(waiting.poll(waker)) {
                 *self = Self { actor: None, waiting: None };
                 return Poll::Ready(Err(why));
             }
@@ -76,7 +76,7 @@ impl<T> Drop for Reservation<T> {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(actor) = self.actor.take() {
-            actor.give_up_place(self.waiting.as_mut().and_then(|waiting| waiting.get_mut().position));
+            actor.give_up_place(self.waiting.as_ref().and_then(|waiting| waiting.position));
         }
     }
 }
@@ -105,7 +105,7 @@ impl Handle {
     fn wait_for_place(&self, state: LockGuard<'_, State>) -> Recycled<Waiting> {
         let (replier, admitted) = reply::channel();
         let position = self.line_up(state, Waiter::Reserve(replier)).ok();
-        Recycled::new(Waiting { position, admitted, patience: Patience::unless_cancellable(self.system()) })
+        Recycled::new(|| Waiting { position, admitted, patience: Patience::unless_cancellable(self.system()) })
     }
 
     /// For one who found no room. If the actor is closed, `waiter` is turned away.

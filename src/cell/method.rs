@@ -16,6 +16,7 @@ use pin_project_lite::pin_project;
 
 use super::reader::Phase;
 use super::{Held, Reader};
+use crate::mailbox::Recycled;
 use crate::mailbox::reply::Replier;
 use crate::schedule::{Route, context};
 use crate::task::{Pending, Registration, schedule_poll, take_cancelled_polls};
@@ -46,9 +47,15 @@ trait Method {
     fn refuse(self: Pin<&mut Self>, why: &Error);
 }
 
+#[inline(always)]
+fn pinned<M: Method + 'static>(make: impl FnOnce() -> M) -> Pin<Recycled<dyn Method>> {
+    // SAFETY: the closure only coerces.
+    unsafe { Recycled::new(make).pin_as::<dyn Method>(|method| method) }
+}
+
 /// A method that has the actor.
 pub(super) struct Suspension {
-    method: Pin<Box<dyn Method>>,
+    method: Pin<Recycled<dyn Method>>,
     route: Option<Arc<Route>>,
     span: Span,
     /// It has been polled in this turn already.
@@ -135,8 +142,8 @@ impl<T: 'static> Held<'_, T> {
     ) {
         let actor = self.reader();
         // SAFETY: see the top of the file.
-        let future = start(unsafe { &mut *self.take_state(Phase::Lent) });
-        actor.start(Box::pin(Call { future: Some(future), replier: Some(replier) }), route);
+        let state = unsafe { &mut *self.take_state(Phase::Lent) };
+        actor.start(pinned(|| Call { future: Some(start(state)), replier: Some(replier) }), route);
     }
 }
 
@@ -150,10 +157,10 @@ impl Reader {
         });
         drop(state);
         cancelled.into_iter().for_each(schedule_poll);
-        self.start(Box::pin(BackOff(sleep(delay))), None);
+        self.start(pinned(|| BackOff(sleep(delay))), None);
     }
 
-    fn start(&self, method: Pin<Box<dyn Method>>, route: Option<Arc<Route>>) {
+    fn start(&self, method: Pin<Recycled<dyn Method>>, route: Option<Arc<Route>>) {
         let mut place = self.chores().suspension.borrow_mut();
         let suspension =
             place.insert(Suspension { method, route, span: Span::none(), fresh: true, registration: None });

@@ -1,4 +1,4 @@
-//! Recycled memory for mailbox chunks and reply cells, so that a warm send or call allocates nothing.
+//! Recycled memory for mailbox chunks, reply cells and async methods, so that a warm send or call allocates nothing.
 //!
 //! A free block belongs to one [`List`], and its first word links to the next. Each thread keeps two lists of each size
 //! to itself. Whole lists go through a bounded depot, because the thread that frees is often not the one that allocates.
@@ -7,11 +7,16 @@
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
+use std::pin::Pin;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
+
+use crate::unwind::contain;
 
 /// The block sizes. The first is the most that glibc frees without a lock. Anything larger goes straight to the allocator.
 pub(super) const SIZES: [usize; CLASSES] = [120, 512, 2048, 8192];
@@ -102,38 +107,60 @@ fn allocate_fresh(layout: Layout) -> NonNull<u8> {
     NonNull::new(unsafe { alloc::alloc(layout) }).unwrap_or_else(|| alloc::handle_alloc_error(layout))
 }
 
-/// Like a `Box`, in a recycled block.
-pub(crate) struct Recycled<T>(NonNull<T>, PhantomData<T>);
+/// Like a `Box`, in a recycled block. Its value is dropped where it is, so it can be pinned.
+pub(crate) struct Recycled<T: ?Sized>(NonNull<T>, PhantomData<T>);
 
 // SAFETY: it owns its `T`.
-unsafe impl<T: Send> Send for Recycled<T> {}
+unsafe impl<T: ?Sized + Send> Send for Recycled<T> {}
 // SAFETY: as above.
-unsafe impl<T: Sync> Sync for Recycled<T> {}
+unsafe impl<T: ?Sized + Sync> Sync for Recycled<T> {}
 
 impl<T> Recycled<T> {
-    #[inline]
-    pub(crate) fn new(value: T) -> Self {
+    /// The value is made once the block is there, so that it can be written straight into it.
+    #[inline(always)]
+    pub(crate) fn new(make: impl FnOnce() -> T) -> Self {
+        const { assert!(size_of::<T>() > 0) };
         let block = allocate(Layout::new::<T>()).cast();
         // SAFETY: the block fits a `T`, and is ours.
-        unsafe { block.write(value) };
+        unsafe { block.write(make()) };
         Self(block, PhantomData)
     }
 
+    /// # Safety
+    /// `unsize` only coerces the pointer.
+    #[inline(always)]
+    pub(crate) unsafe fn pin_as<U: ?Sized>(self, unsize: fn(NonNull<T>) -> NonNull<U>) -> Pin<Recycled<U>> {
+        // SAFETY: the value does not move until it has been dropped.
+        unsafe { Pin::new_unchecked(Recycled(unsize(ManuallyDrop::new(self).0), PhantomData)) }
+    }
+}
+
+impl<T: ?Sized> Deref for Recycled<T> {
+    type Target = T;
+
     #[inline]
-    pub(crate) fn get_mut(&mut self) -> &mut T {
+    fn deref(&self) -> &T {
+        // SAFETY: it owns its `T`.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T: ?Sized> DerefMut for Recycled<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
         // SAFETY: it owns its `T`.
         unsafe { self.0.as_mut() }
     }
 }
 
-impl<T> Drop for Recycled<T> {
+impl<T: ?Sized> Drop for Recycled<T> {
     #[inline(never)]
     fn drop(&mut self) {
-        // SAFETY: it owns both the value and the block, and this is their last use.
+        // SAFETY: it owns both the value and the block, and this is their last use. The layout is read afterwards, as a
+        // live future may have lent itself out.
         unsafe {
-            let value = self.0.read();
-            release(self.0.cast(), Layout::new::<T>());
-            drop(value);
+            contain(|| self.0.drop_in_place());
+            release(self.0.cast(), Layout::for_value(self.0.as_ref()));
         }
     }
 }
