@@ -1,13 +1,13 @@
+use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::{fmt, mem};
 
 use super::deadlock::Wait;
 use crate::Error;
 use crate::cell::{Cell, Posted, Queued, Reader};
 use crate::mailbox::Recycled;
-use crate::mailbox::reply::{Memo, Receiver};
+use crate::mailbox::reply::{Lead, Memo, Receiver};
 use crate::mailbox::room::Position;
 use crate::schedule::context;
 use crate::system::Patience;
@@ -34,7 +34,12 @@ impl<R> Reply<R> {
     #[inline(always)]
     pub(super) fn new(mut receiver: Receiver<R>, target: &Cell, posted: Option<Posted>) -> Self {
         if let Some(memo) = receiver.memo() {
-            *memo = Memo { from: Some(target.id()), woke_actor: posted == Some(Posted::Scheduled) };
+            let lead = match posted {
+                Some(Posted::Scheduled) => Some(Lead::NewJob),
+                Some(Posted::Appended) => Some(Lead::EarlierJob),
+                Some(Posted::InLine(_)) | None => None,
+            };
+            *memo = Memo { from: Some(target.id()), lead };
         }
         let in_line = if let Some(Posted::InLine(position)) = posted { Some(position) } else { None };
         let is_usual = in_line.is_none() && context::current().is_in_task_of(target.system());
@@ -47,9 +52,10 @@ impl<R> Reply<R> {
         if self.rare.is_some() || here.actors.top(|top| top.is_some_and(Reader::is_lent)) {
             return self.wait_with_care(cx);
         }
-        // If the call is all that this thread has queued, the answer will be there by the time that a yield comes back.
-        // That is cheaper than leaving a waker.
-        if self.receiver.memo().is_some_and(|memo| mem::take(&mut memo.woke_actor)) && here.has_one_job_next() {
+        // If the answer will be there by the time that a yield comes back, that is cheaper than leaving a waker.
+        if let Some(Memo { from: Some(actor), lead }) = self.receiver.memo()
+            && lead.take().is_some_and(|lead| here.answers_within_a_yield(*actor, lead))
+        {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }

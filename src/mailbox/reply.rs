@@ -40,8 +40,16 @@ struct Shared<T> {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Memo {
     pub(crate) from: Option<ActorId>,
-    /// The call took its actor out of idle, and the reply has not been polled since.
-    pub(crate) woke_actor: bool,
+    /// Until the reply first waits.
+    pub(crate) lead: Option<Lead>,
+}
+
+/// What a call knows about the job that will answer it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lead {
+    NewJob,
+    /// The actor was busy.
+    EarlierJob,
 }
 
 pub(crate) struct Replier<T>(NonNull<Shared<T>>);

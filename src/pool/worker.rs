@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use super::thief::{Sighting, Thief};
 use super::{Deque, Peer, Pool};
 use crate::cell::{Beacon, Reader, turn};
+use crate::mailbox::reply::Lead;
 use crate::quota::Budget;
 use crate::schedule::{ExecutorId, Kind, PoolWork, Slot, context, redispatch};
 use crate::sync::{Spin, spin_until};
 use crate::system::{Core, SpareRefs};
 use crate::unwind::contain;
-use crate::{Job, Priority};
+use crate::{ActorId, Job, Priority};
 
 /// The most jobs moved from the shared queue at once. It spreads the lock's cost and leaves work for the others.
 const LARGEST_BATCH: usize = 32;
@@ -25,6 +26,8 @@ const MOST_OWED: usize = 64;
 const BATCH_WAIT: Duration = Duration::from_micros(4);
 /// How often in a row a waiting job of each priority may be passed over for a higher one.
 const MOST_PASSES: [u32; 2] = [32, 12];
+/// More than this may not fit in a default turn. It also ends a run of wrong guesses, once the turn has been stolen.
+const MOST_CALLS_IN_A_TURN: u32 = 1000;
 
 pub(crate) struct Worker {
     pub(crate) refs: SpareRefs,
@@ -36,13 +39,15 @@ pub(crate) struct Worker {
     /// How many jobs of the shared queue go before the next one of the deque. If negative, the other way round.
     owed: Cell<isize>,
     passes: [Cell<u32>; 2],
+    /// The last actor that a call queued behind other jobs here, and how many calls it has had from here since.
+    last_called: Cell<Option<(ActorId, u32)>>,
 }
 
 impl Worker {
     pub(crate) fn new(system: Arc<Core>, index: usize, deque: Deque) -> Self {
         let pool = system.pool.clone().expect("a system with workers has a pool");
-        let (peer, (owed, passes)) = (pool.peers[index].clone(), Default::default());
-        Self { refs: SpareRefs::new(system), pool, peer, index, deque, slot: Slot::new(), owed, passes }
+        let (peer, (owed, passes, last_called)) = (pool.peers[index].clone(), Default::default());
+        Self { refs: SpareRefs::new(system), pool, peer, index, deque, slot: Slot::new(), owed, passes, last_called }
     }
 
     #[inline(always)]
@@ -83,10 +88,18 @@ impl Worker {
         }
     }
 
-    /// Whether the running job is the pool's own, and exactly one other waits behind it.
-    #[inline]
-    pub(crate) fn has_one_job_next(&self) -> bool {
-        self.deque.len() == 1 && context::current().is_job_of(self.id())
+    /// A guess at whether a call that has just been made will be handled by a turn in this worker's deque.
+    #[inline(always)]
+    pub(crate) fn has_queued_turn_of(&self, actor: ActorId, lead: Lead) -> bool {
+        let calls = match (lead, self.deque.len(), self.last_called.get()) {
+            (_, 0, _) => return false,
+            (Lead::NewJob, 1, _) => return true,
+            (Lead::NewJob, ..) => 1,
+            (Lead::EarlierJob, _, Some((last, calls @ ..MOST_CALLS_IN_A_TURN))) if last == actor => calls + 1,
+            (Lead::EarlierJob, ..) => return false,
+        };
+        self.last_called.set(Some((actor, calls)));
+        true
     }
 
     #[inline(always)]

@@ -9,8 +9,10 @@ use std::sync::Arc;
 
 use super::trampoline::Trampoline;
 use super::{ExecutorId, Route};
+use crate::ActorId;
 use crate::cell::Reader;
 use crate::executors::Driver;
+use crate::mailbox::reply::Lead;
 use crate::pool::{Batch, Worker};
 use crate::sync::{Scoped, Stack, per_thread};
 use crate::system::Core;
@@ -151,11 +153,13 @@ impl Context {
         output
     }
 
-    /// Whether the running job's executor is a built-in one that has exactly one other queued on this thread.
+    /// A guess at whether the job that answers a call is queued on this thread, where a yield would go behind it.
     #[inline(always)]
-    pub(crate) fn has_one_job_next(&self) -> bool {
-        self.worker.with(|worker| worker.is_some_and(Worker::has_one_job_next))
-            || self.drivers.top(|driver| driver.is_some_and(Driver::has_one_job_next))
+    pub(crate) fn answers_within_a_yield(&self, actor: ActorId, lead: Lead) -> bool {
+        self.worker.with(|worker| match worker {
+            Some(worker) => worker.has_queued_turn_of(actor, lead),
+            None => self.drivers.top(|driver| lead == Lead::NewJob && driver.is_some_and(Driver::has_one_job_next)),
+        })
     }
 
     #[inline]
