@@ -6,6 +6,7 @@ mod call;
 mod deadlock;
 mod inline;
 mod isolated;
+mod linger;
 mod permit;
 mod reply;
 mod send;

@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::deadlock::Wait;
+use super::linger::Linger;
 use crate::Error;
 use crate::cell::{Cell, Posted, Queued, Reader};
 use crate::mailbox::Recycled;
@@ -28,6 +29,7 @@ struct Rare {
     _queued: Option<Queued>,
     wait: Option<Wait>,
     patience: Option<Patience>,
+    linger: Linger,
 }
 
 impl<R> Reply<R> {
@@ -66,6 +68,10 @@ impl<R> Reply<R> {
     fn wait_with_care(&mut self, cx: &mut Context<'_>) -> Poll<Result<R, Error>> {
         let rare = Rare::of(&mut self.rare);
         rare.wait = None;
+        if rare.linger.spin(|| self.receiver.is_answered()) {
+            self.rare = None;
+            return self.receiver.poll(cx.waker());
+        }
         let method_of = context::current().actors.top(|top| top.filter(|a| a.is_lent()).map(|a| a.extras().clone()));
         let Some((waiter, target)) = method_of.zip(self.receiver.memo().and_then(|memo| memo.from)) else {
             return Patience::poll(&mut rare.patience, &mut self.receiver, cx.waker());
@@ -84,7 +90,10 @@ impl Rare {
     #[inline(never)]
     fn new(target: &Cell, in_line: Option<Position>) -> Recycled<Self> {
         let _queued = in_line.map(|position| Queued::new(target, position));
-        Recycled::new(|| Self { _queued, wait: None, patience: Patience::unless_cancellable(target.system()) })
+        let (cx, system) = (context::current(), target.system());
+        let is_for_pool = system.pool.is_some() && target.executor().is_none();
+        let linger = if is_for_pool && !cx.is_in_job() { Linger::Unpolled } else { Linger::Never };
+        Recycled::new(|| Self { _queued, wait: None, patience: Patience::unless_cancellable(system), linger })
     }
 
     fn of(rare: &mut Option<Recycled<Self>>) -> &mut Self {

@@ -119,7 +119,12 @@ impl Context {
     #[inline]
     pub(crate) fn is_in_job_of(&self, system: &Core) -> bool {
         let is_current = self.system.with(|current| current.is_some_and(|current| ptr::eq(&**current, system)));
-        is_current && self.executors.top(|executor| executor.is_some())
+        is_current && self.is_in_job()
+    }
+
+    #[inline]
+    pub(crate) fn is_in_job(&self) -> bool {
+        self.executors.top(|executor| executor.is_some())
     }
 
     /// Runs one poll of a task or an async method. `poll` must not unwind.

@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 /// Several times a park and unpark. Work that arrives this often is cheaper to wait for awake.
 pub(crate) const HOT_GAP: Duration = Duration::from_micros(50);
+/// Covers a quick call to a worker that is awake, and is small beside the cost of parking.
+pub(crate) const QUICK_CALL: Duration = Duration::from_micros(3);
 /// After this long, the thread that we wait for may be waiting for our core.
 const YIELD_AFTER: Duration = Duration::from_micros(5);
 

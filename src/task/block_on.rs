@@ -3,13 +3,10 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Context, Poll, Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::schedule::{context, enqueue_deferred};
-use crate::sync::{AtomicBool, HOT_GAP, Thread, current_thread, park, per_thread, spin_until};
-
-/// Covers a quick call to a worker that is awake, and is small beside the cost of parking.
-const SPIN_BEFORE_PARKING: Duration = Duration::from_micros(3);
+use crate::sync::{AtomicBool, HOT_GAP, QUICK_CALL, Thread, current_thread, park, per_thread, spin_until};
 
 /// Polls `future` on the calling thread until it is ready. It prefers no executor.
 ///
@@ -60,7 +57,7 @@ impl Signal {
         // After a longer gap the workers are asleep, and one may need this very core to wake.
         let now = Instant::now();
         if LAST_WOKEN.with(Cell::get).is_some_and(|last| now - last < HOT_GAP) {
-            spin_until(now, SPIN_BEFORE_PARKING, || self.woken.load(Relaxed));
+            spin_until(now, QUICK_CALL, || self.woken.load(Relaxed));
         }
         while !self.woken.swap(false, Acquire) {
             park();
