@@ -1,9 +1,29 @@
 //! A slab that gives its memory back as it empties.
 
+use std::num::NonZero;
+
 use slab::Slab;
 
 /// Small enough that a survivor of a burst pins little memory, and large enough that the list of pages stays small.
 const PAGE: usize = 512;
+
+/// An index into one of several slabs, in one word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ShardedKey<const SHARDS: usize>(pub(crate) NonZero<usize>);
+
+impl<const SHARDS: usize> ShardedKey<SHARDS> {
+    pub(crate) fn new(shard: usize, index: usize) -> Self {
+        Self(NonZero::<usize>::MIN.saturating_add(index * SHARDS + shard))
+    }
+
+    pub(crate) fn shard(self) -> usize {
+        (self.0.get() - 1) % SHARDS
+    }
+
+    pub(crate) fn index(self) -> usize {
+        (self.0.get() - 1) / SHARDS
+    }
+}
 
 pub(crate) struct Roster<T> {
     pages: Slab<Slab<T>>,

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use super::{Registration, Scope};
 use crate::cell::{Admission, Extras, Handle, Reader};
 use crate::mailbox::queue::{Class, Fate, Letter, Queue};
+use crate::roster::ShardedKey;
 use crate::schedule::{Kind, Route, Target, Unit, redispatch, resolve};
 use crate::sync::AtomicU64;
 use crate::system::{Core, SystemRef};
@@ -135,7 +136,7 @@ impl Drop for Meta {
 
 #[inline]
 fn registration_in(status: u64) -> Option<Registration> {
-    NonZero::new((status >> FLAG_BITS) as usize).map(Registration)
+    NonZero::new((status >> FLAG_BITS) as usize).map(ShardedKey)
 }
 
 /// Called when the task is spawned, and when it is woken.

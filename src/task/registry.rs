@@ -3,7 +3,6 @@
 //! Both sides use the same order: a task lists itself and then checks the flag, and a canceller sets the flag and then
 //! reads the list. The list's lock makes sure that one of them sees the other.
 
-use std::num::NonZero;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +12,7 @@ use std::{fmt, mem};
 use crossbeam_utils::CachePadded;
 
 use crate::cell::Extras;
-use crate::roster::Roster;
+use crate::roster::{Roster, ShardedKey};
 use crate::sync::{AtomicBool, Lock};
 use crate::thread_bound::ThreadId;
 use crate::unwind::contain;
@@ -41,20 +40,7 @@ impl fmt::Display for Pending {
     }
 }
 
-/// A key and a shard.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Registration(pub(super) NonZero<usize>);
-
-impl Registration {
-    fn new(shard: usize, key: usize) -> Self {
-        Self(NonZero::<usize>::MIN.saturating_add(key * SHARDS + shard))
-    }
-
-    fn shard_and_key(self) -> (usize, usize) {
-        let both = self.0.get() - 1;
-        (both % SHARDS, both / SHARDS)
-    }
-}
+pub(crate) type Registration = ShardedKey<SHARDS>;
 
 /// All of a system's waiting tasks and async methods. The wakers are the library's own, so they may be cloned under
 /// the locks.
@@ -73,15 +59,13 @@ impl Registry {
     }
 
     pub(crate) fn unregister(&self, registration: Registration) {
-        let (shard, key) = registration.shard_and_key();
-        let entry = self.0[shard].lock().remove(key);
+        let entry = self.0[registration.shard()].lock().remove(registration.index());
         drop(entry);
     }
 
     /// The place may have gone to another task, which is then polled once for nothing.
     pub(super) fn wake(&self, registration: Registration) {
-        let (shard, key) = registration.shard_and_key();
-        let waker = self.0[shard].lock().get_mut(key).map(|(waker, _)| waker.clone());
+        let waker = self.0[registration.shard()].lock().get_mut(registration.index()).map(|(waker, _)| waker.clone());
         waker.into_iter().for_each(Waker::wake);
     }
 

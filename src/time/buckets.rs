@@ -4,7 +4,6 @@
 //! there are, and a bucket's memory goes with its last timer. Wakers are user code, so they only move under the lock.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
@@ -14,7 +13,7 @@ use slab::Slab;
 use super::Moment;
 use crate::sync::Lock;
 
-/// An emptied bucket of up to this size is kept, so that a lone timeout in a loop allocates nothing.
+/// The last emptied bucket stays if it is no larger, as a lone timeout in a loop would make it again at once.
 const SPARE_CAPACITY: usize = 64;
 
 pub(super) struct Buckets {
@@ -26,14 +25,17 @@ pub(super) struct Buckets {
 #[derive(Default)]
 struct Pending {
     buckets: BTreeMap<Moment, Slab<Waker>>,
-    spare: Slab<Waker>,
+    /// The only bucket that may be empty.
+    spare: Option<Moment>,
     closed: bool,
 }
 
 impl Pending {
-    fn recycle(&mut self, emptied: Slab<Waker>) {
-        if emptied.capacity() <= SPARE_CAPACITY {
-            self.spare = emptied;
+    fn drop_spare(&mut self) {
+        if let Some(spare) = self.spare.take()
+            && self.buckets.get(&spare).is_some_and(Slab::is_empty)
+        {
+            self.buckets.remove(&spare);
         }
     }
 }
@@ -60,15 +62,14 @@ impl Buckets {
     pub(super) fn set(&self, bucket: Moment, index: Option<usize>, waker: &Waker) -> Set<usize> {
         // Declared before the guard, so that whichever waker is left over is dropped after it.
         let mut waker = waker.clone();
-        let mut guard = self.pending.lock();
-        let pending = &mut *guard;
+        let mut pending = self.pending.lock();
         if pending.closed {
             return Set::Closed;
         }
         if self.has_fired(bucket) {
             return Set::Due;
         }
-        let wakers = pending.buckets.entry(bucket).or_insert_with(|| mem::take(&mut pending.spare));
+        let wakers = pending.buckets.entry(bucket).or_default();
         let Some(index) = index else { return Set::Waiting(wakers.insert(waker)) };
         mem::swap(&mut wakers[index], &mut waker);
         Set::Waiting(index)
@@ -80,18 +81,24 @@ impl Buckets {
             return;
         }
         let mut pending = self.pending.lock();
-        let Entry::Occupied(mut wakers) = pending.buckets.entry(bucket) else { return };
-        let waker = wakers.get_mut().try_remove(index);
-        if wakers.get().is_empty() {
-            let emptied = wakers.remove();
-            pending.recycle(emptied);
+        let Some(wakers) = pending.buckets.get_mut(&bucket) else { return };
+        let waker = wakers.try_remove(index);
+        if wakers.is_empty() {
+            if wakers.capacity() > SPARE_CAPACITY {
+                pending.buckets.remove(&bucket);
+            } else if pending.spare != Some(bucket) {
+                pending.drop_spare();
+                pending.spare = Some(bucket);
+            }
         }
         drop(pending);
         drop(waker);
     }
 
     pub(super) fn first(&self) -> Option<Moment> {
-        self.pending.lock().buckets.keys().next().copied()
+        let mut pending = self.pending.lock();
+        pending.drop_spare();
+        pending.buckets.keys().next().copied()
     }
 
     /// Moves the wakers of the first bucket to `due`, if its moment has come by `now`.
@@ -100,12 +107,8 @@ impl Buckets {
         let Some(first) = pending.buckets.first_entry().filter(|first| *first.key() <= now) else { return };
         let (bucket, mut wakers) = first.remove_entry();
         self.fired_until.store(bucket.0, Relaxed);
-        // A large bucket is emptied outside the lock.
-        let keeps_lock = (wakers.capacity() <= SPARE_CAPACITY).then_some(pending);
+        drop(pending);
         due.extend(wakers.drain());
-        if let Some(mut pending) = keeps_lock {
-            pending.recycle(wakers);
-        }
     }
 
     /// Moves all wakers to `due`, and takes no more.

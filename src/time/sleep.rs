@@ -13,10 +13,14 @@ use super::{Moment, Set, Timers};
 use crate::system::SystemRef;
 use crate::{Error, ErrorKind};
 
+/// A clock read is a quarter of what a sleep costs, and most that are this long are cancelled.
+const LONG: Duration = Duration::from_secs(1);
+
 /// Waits until `duration` has passed since this call.
 ///
 /// It is never early, and is late by up to a sixteenth of its length (30 µs at least, a millisecond at most) plus the
 /// kernel's delay. Dropping it frees its memory at once. A sleep of zero yields once.
+#[inline]
 pub fn sleep(duration: Duration) -> Sleep {
     Sleep::new(SystemRef::current(), duration)
 }
@@ -33,6 +37,7 @@ pub struct Sleep {
     orphaned: bool,
     /// It has no length, and has not yielded yet.
     yields: bool,
+    is_long: bool,
 }
 
 impl Sleep {
@@ -40,7 +45,15 @@ impl Sleep {
     pub(crate) fn new(system: SystemRef, duration: Duration) -> Self {
         let deadline = system.timers.now().after(duration);
         let bucket = deadline.rounded_up(duration);
-        Self { system, deadline, bucket, key: None, orphaned: false, yields: duration.is_zero() }
+        Self {
+            system,
+            deadline,
+            bucket,
+            key: None,
+            orphaned: false,
+            yields: duration.is_zero(),
+            is_long: duration >= LONG,
+        }
     }
 
     fn restart(&mut self, deadline: Moment, length: Duration) {
@@ -61,7 +74,12 @@ impl Sleep {
 
     #[inline]
     fn is_over(&self) -> bool {
-        self.key.is_some_and(|key| self.timers().has_fired(self.bucket, key)) || self.timers().now() >= self.deadline
+        let timers = self.timers();
+        match self.key {
+            Some(key) if timers.has_fired(self.bucket, key) => true,
+            None if self.is_long && timers.has_yet_to_reach(self.bucket) => false,
+            _ => timers.now() >= self.deadline,
+        }
     }
 
     /// Leaves the waker with the timers, without a look at the clock.
@@ -112,6 +130,7 @@ impl fmt::Debug for Sleep {
 ///
 /// The future is polled first, so one that is ready wins. Dropping a [`Reply`](crate::Reply) does not take back a call
 /// that is in the mailbox.
+#[inline]
 pub fn timeout<F: IntoFuture>(limit: Duration, future: F) -> impl Future<Output = Result<F::Output, Error>> {
     Timeout { future: future.into_future(), sleep: sleep(limit), limit, polled: false }
 }

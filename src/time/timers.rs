@@ -14,6 +14,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::buckets::Buckets;
 use super::{Moment, Set};
 use crate::pool::Batch;
+use crate::roster::ShardedKey;
 use crate::thread_bound::ThreadId;
 use crate::unwind::contain;
 use crate::{Error, os};
@@ -49,12 +50,8 @@ struct Thread {
     closed: bool,
 }
 
-/// Where in its bucket a timer is.
-#[derive(Clone, Copy)]
-pub(crate) struct Key {
-    shard: usize,
-    index: usize,
-}
+/// A timer's shard, and where it is in its bucket there.
+pub(crate) type Key = ShardedKey<SHARDS>;
 
 impl Timers {
     pub(crate) fn new() -> Arc<Self> {
@@ -84,22 +81,28 @@ impl Timers {
 
     #[inline]
     pub(super) fn has_fired(&self, bucket: Moment, key: Key) -> bool {
-        self.shards[key.shard].has_fired(bucket)
+        self.shards[key.shard()].has_fired(bucket)
+    }
+
+    /// Whether the thread is to look by `bucket`. If so, that is still ahead, or the thread is late and will look at once.
+    #[inline]
+    pub(super) fn has_yet_to_reach(&self, bucket: Moment) -> bool {
+        matches!(self.clock, Clock::System) && self.next_look.load(Relaxed) <= bucket.0
     }
 
     /// Wakes `waker` at `bucket`, in place of the one that was set with `key`. Fails if there can be no thread.
     #[inline]
     pub(crate) fn set(self: &Arc<Self>, bucket: Moment, key: Option<Key>, waker: &Waker) -> Result<Set<Key>, Error> {
-        let shard = key.map_or_else(|| ThreadId::current().shard(SHARDS), |key| key.shard);
-        let index = match self.shards[shard].set(bucket, key.map(|key| key.index), waker) {
+        let shard = key.map_or_else(|| ThreadId::current().shard(SHARDS), Key::shard);
+        let index = match self.shards[shard].set(bucket, key.map(Key::index), waker) {
             Set::Waiting(index) => index,
             Set::Due => return Ok(Set::Due),
             Set::Closed => return Ok(Set::Closed),
         };
         if bucket.0 < self.next_look.load(Relaxed) {
-            self.call_thread(bucket).inspect_err(|_| self.cancel(bucket, Key { shard, index }))?;
+            self.call_thread(bucket).inspect_err(|_| self.cancel(bucket, Key::new(shard, index)))?;
         }
-        Ok(Set::Waiting(Key { shard, index }))
+        Ok(Set::Waiting(Key::new(shard, index)))
     }
 
     #[cold]
@@ -116,7 +119,7 @@ impl Timers {
 
     #[inline]
     pub(super) fn cancel(&self, bucket: Moment, key: Key) {
-        self.shards[key.shard].cancel(bucket, key.index);
+        self.shards[key.shard()].cancel(bucket, key.index());
     }
 
     /// Wakes every sleeper, and gives back the thread to join.
