@@ -139,6 +139,15 @@ fn a_warm_send_or_call_through_an_address_allocates_nothing() {
     });
 }
 
+#[test]
+fn a_warm_async_method_allocates_nothing() {
+    alone_on(Kind::Pool(1), |stage| {
+        let actor = Actor::new(());
+        let call = async move || actor.call_async(async |_| yield_now().await).await.unwrap();
+        assert_eq!(stage.run_task(allocations_when_warm(call)), 0);
+    });
+}
+
 /// Two messages that meet in a mailbox need a larger chunk than one does. Across threads that is up to the scheduler, so
 /// repeating an operation may never warm that size.
 fn warm_the_caches_for_backlogs() {

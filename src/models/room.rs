@@ -27,6 +27,19 @@ fn reserve_joins_the_line_as_the_reader_frees_a_place() {
 }
 
 #[test]
+fn second_waiter_joins_as_the_first_is_admitted() {
+    check_system(3, |jobs| {
+        let (actor, journal) = bounded_actor();
+        actor.send(note("first")).unwrap();
+        let second = actor.call(note("second"));
+        let (third, _) = race(|| actor.call(note("third")), || jobs.run_one());
+        jobs.run_all();
+        ready(second).and(ready(third)).unwrap();
+        assert_eq!(journal.events(), ["first", "second", "third"]);
+    });
+}
+
+#[test]
 fn waiter_that_leaves_as_it_is_admitted_passes_its_place_on() {
     check_system(3, |jobs| {
         let (actor, _) = bounded_actor();

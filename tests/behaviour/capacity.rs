@@ -94,6 +94,15 @@ fn a_reserve_dropped_just_after_it_was_given_room_passes_the_room_on(stage: &Sta
     assert_eq!(state_of(&actor), [0, 1]);
 }
 
+on_every_executor!(a_reserve_that_is_never_polled_makes_and_loses_no_room);
+fn a_reserve_that_is_never_polled_makes_and_loses_no_room(stage: &Stage) {
+    let actor = stage.builder().capacity(1).start(());
+    drop(actor.reserve());
+    let _only_place = actor.try_reserve().unwrap();
+    drop(actor.reserve());
+    assert_eq!(kind_of(actor.try_reserve()), ErrorKind::Full);
+}
+
 on_every_executor!(stop_needs_no_room_and_fails_those_who_wait_for_some);
 fn stop_needs_no_room_and_fails_those_who_wait_for_some(stage: &Stage) {
     let (actor, release) = full_actor(stage);

@@ -138,6 +138,31 @@ fn preferring_the_global_executor_opts_out() {
 }
 
 #[test]
+fn waiting_messages_keep_their_preferred_executors_alive_and_no_longer() {
+    for is_killed in [false, true] {
+        with_pool(1, move |_| {
+            let actor = Actor::new(0);
+            let release = occupy(&actor);
+            let threads = [("first", 1), ("second", 2_000), ("third", 3)].map(|(name, messages)| {
+                let count = move |count: &mut usize| *count += usize::from(thread_name() == name);
+                let flood = with!([actor], async move {
+                    (0..messages).for_each(|_| actor.send(count).unwrap());
+                    thread_exit()
+                });
+                wait(spawn_on(thread_executor(name), flood))
+            });
+            assert!(!threads.iter().any(Gate::is_open));
+            if is_killed {
+                actor.kill();
+            }
+            release.open();
+            threads.iter().for_each(Gate::wait);
+            assert_eq!(actor.call_blocking(|count| *count).ok(), (!is_killed).then_some(2_004));
+        });
+    }
+}
+
+#[test]
 fn dropping_an_override_cancels_its_future() {
     with_pool(1, |_| {
         let drops = DropCounter::new();

@@ -172,6 +172,19 @@ fn a_send_is_not_stranded_when_its_sender_blocks() {
 }
 
 #[test]
+fn a_send_is_not_stranded_after_a_flood_of_jobs_too_small_to_steal() {
+    with_pool(4, |_| {
+        in_a_handler(|| {
+            let small: Vec<_> = (0..1_000).map(|_| Actor::new(())).collect();
+            for _ in 0..20 {
+                small.iter().cycle().take(5_000).for_each(|actor| actor.send(|_| ()).unwrap());
+                send_flag(SendKind::Common, &Actor::new(())).wait();
+            }
+        });
+    });
+}
+
+#[test]
 fn a_call_or_a_spawn_is_not_stranded_when_its_sender_blocks() {
     whatever_the_other_worker_is_doing(|| {
         let blocking_task = spawn(async {

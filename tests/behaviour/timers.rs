@@ -39,6 +39,16 @@ fn a_sleep_wakes_whoever_polled_it_last() {
 }
 
 #[test]
+fn a_long_sleep_that_is_first_polled_late_ends_and_one_that_is_not_waits() {
+    with_pool(1, |_| {
+        let (overdue, mut ahead) = (sleep(Duration::from_secs(1)), sleep(HOUR));
+        block_on(sleep(Duration::from_secs(1)));
+        assert!(poll_once(&mut ahead).is_pending());
+        block_on(overdue);
+    });
+}
+
+#[test]
 fn any_duration_is_accepted_and_long_timers_do_not_delay_short_ones() {
     with_pool(1, |_| {
         let actor = Actor::new(());
