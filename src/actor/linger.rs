@@ -30,7 +30,7 @@ fn next_event() -> u32 {
 /// A reply's part in this.
 #[derive(Default)]
 pub(super) enum Linger {
-    /// Its answer does not come from the pool's threads, or this is one of them.
+    /// Its answer does not come from the pool's threads, or the call was made in a job.
     #[default]
     Never,
     Unpolled,

@@ -15,8 +15,8 @@ use crate::{Error, Reply};
 impl<T: 'static> Actor<T> {
     /// Takes room for one message now, or joins the line for it now: first come, first served.
     ///
-    /// Dropping the future leaves the line, or passes the room on. It fails with `Stopped` if the actor stops first. An
-    /// unbounded mailbox always has room.
+    /// Dropping the future leaves the line, or passes the room on. It keeps the actor going, and fails with `Stopped`
+    /// if that stops first. An unbounded mailbox always has room.
     #[inline]
     pub fn reserve(&self) -> impl Future<Output = Result<Permit<T>, Error>> + Send + use<T> {
         Reserve(self.0.reserve())

@@ -1,7 +1,8 @@
 //! One shard of a system's pending timers.
 //!
 //! Deadlines are rounded up, so that timers share buckets. Setting and cancelling one then costs the same however many
-//! there are, and a bucket's memory goes with its last timer. Wakers are user code, so they only move under the lock.
+//! there are, and a bucket's memory goes with its last timer, but for one small spare. Wakers are user code, so they
+//! only move under the lock.
 
 use std::collections::BTreeMap;
 use std::mem;

@@ -124,7 +124,10 @@ impl Timers {
 
     /// Wakes every sleeper, and gives back the thread to join.
     pub(crate) fn close(&self) -> Option<JoinHandle<()>> {
-        let handle = std::mem::replace(&mut *self.thread.lock(), Thread { handle: None, closed: true }).handle;
+        let mut thread = self.thread.lock();
+        let handle = std::mem::replace(&mut *thread, Thread { handle: None, closed: true }).handle;
+        self.next_look.store(Moment::NEVER.0, Relaxed);
+        drop(thread);
         self.called.notify_one();
         let mut due = Vec::new();
         self.shards.iter().for_each(|shard| shard.close(&mut due));

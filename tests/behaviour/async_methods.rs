@@ -33,6 +33,19 @@ fn an_inline_call_waits_for_a_suspended_exclusive_method(stage: &Stage) {
     assert_eq!(stage.run_task(caller).0.unwrap(), "finished");
 }
 
+on_every_executor!(an_exclusive_methods_future_may_have_any_size_and_alignment);
+fn an_exclusive_methods_future_may_have_any_size_and_alignment(stage: &Stage) {
+    #[repr(align(512))]
+    struct Aligned([u8; 10_000]);
+
+    let reply = stage.actor(()).call_async(async |_| {
+        let aligned = Aligned([7; 10_000]);
+        yield_now().await;
+        (std::hint::black_box(&raw const aligned).addr() % 512, aligned.0[9_999])
+    });
+    assert_eq!(wait(reply), (0, 7));
+}
+
 on_every_executor!(a_waker_that_outlives_its_exclusive_method_is_harmless);
 fn a_waker_that_outlives_its_exclusive_method_is_harmless(stage: &Stage) {
     let actor = stage.actor(7);

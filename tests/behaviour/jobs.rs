@@ -172,6 +172,43 @@ fn an_executor_that_reorders_jobs_cannot_reorder_one_actors_messages() {
 }
 
 #[test]
+fn a_thread_executor_that_is_moved_to_another_arc_keeps_its_thread() {
+    with_pool(1, |_| {
+        let actor = Actor::on(Arc::new(Arc::into_inner(thread_executor("moved")).unwrap()), ());
+        for _ in 0..100 {
+            assert_eq!(wait(actor.call(|()| thread_name())), "moved");
+        }
+    });
+}
+
+#[test]
+fn endless_forwarded_jobs_do_not_keep_a_thread_executor_alive() {
+    struct Forwarder(std::sync::Weak<ThreadExecutor>);
+
+    impl TaskExecutor for Forwarder {
+        fn enqueue(&self, job: Job) {
+            if let Some(thread) = self.0.upgrade() {
+                thread.enqueue(job);
+            }
+        }
+    }
+
+    with_pool(1, |_| {
+        let (thread, started) = (thread_executor("borrowed"), Gate::new());
+        let endless = with!([started], async move {
+            started.open();
+            loop {
+                yield_now().await;
+            }
+        });
+        let task = spawn_on(Arc::new(Forwarder(Arc::downgrade(&thread))), endless);
+        started.wait();
+        drop(thread);
+        assert_eq!(failure(task).kind(), ErrorKind::ExecutorGone);
+    });
+}
+
+#[test]
 fn an_executors_threads_end_with_its_last_user_wherever_that_is_dropped() {
     with_pool(1, |_| {
         let makers: [fn() -> Arc<dyn TaskExecutor>; 2] =

@@ -49,6 +49,18 @@ fn a_long_sleep_that_is_first_polled_late_ends_and_one_that_is_not_waits() {
 }
 
 #[test]
+fn a_long_sleep_that_is_overdue_after_a_shutdown_is_ready_at_once() {
+    watchdog(|| {
+        let system = ActorSystem::builder().workers(1).build().unwrap();
+        let (mut earlier, mut long) = system.enter(|| (sleep(500 * MILLISECOND), sleep(Duration::from_secs(1))));
+        _ = poll_once(&mut earlier);
+        drop(system);
+        thread::sleep(Duration::from_secs(1));
+        assert!(poll_once(&mut long).is_ready());
+    });
+}
+
+#[test]
 fn any_duration_is_accepted_and_long_timers_do_not_delay_short_ones() {
     with_pool(1, |_| {
         let actor = Actor::new(());
