@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 /// clock read only now and then: slow handlers can overrun it by 16 messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Quota {
-    messages: u32,
-    /// After how many messages the limits are first checked. One, if the clock is read for each.
-    first_check: u32,
+    /// `messages` and `first_check`. Every hop copies or compares a quota, and two words are quicker than three fields.
+    counts: u64,
     nanos: u64,
 }
 
@@ -28,15 +27,29 @@ impl Quota {
             (_, 0) => messages,
             _ => 1,
         };
-        Self { messages, first_check, nanos }
+        Self::of(messages, first_check, nanos)
+    }
+
+    const fn of(messages: u32, first_check: u32, nanos: u64) -> Self {
+        Self { counts: (messages as u64) << u32::BITS | first_check as u64, nanos }
+    }
+
+    fn messages(&self) -> u32 {
+        (self.counts >> u32::BITS) as u32
+    }
+
+    /// After how many messages the limits are first checked. One, if the clock is read for each.
+    #[inline(always)]
+    fn first_check(&self) -> u32 {
+        self.counts as u32
     }
 
     pub(crate) fn is_unlimited(&self) -> bool {
-        self.messages == 0 && self.nanos == 0
+        self.messages() == 0 && self.nanos == 0
     }
 
     fn message_limit(&self) -> u64 {
-        if self.messages == 0 { u64::MAX } else { self.messages.into() }
+        if self.messages() == 0 { u64::MAX } else { self.messages().into() }
     }
 
     fn deadline(&self) -> Option<Instant> {
@@ -48,14 +61,14 @@ impl Default for Quota {
     /// After each turn, all the senders to a full mailbox line up again, and 1,000 messages make that a small cost.
     /// 200 µs keeps the neighbours responsive.
     fn default() -> Self {
-        Self { messages: 1000, first_check: FIRST_CLOCK_READ, nanos: 200_000 }
+        Self::of(1000, FIRST_CLOCK_READ, 200_000)
     }
 }
 
 impl fmt::Debug for Quota {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let time = Duration::from_nanos(self.nanos);
-        f.debug_struct("Quota").field("messages", &self.messages).field("time", &time).finish()
+        f.debug_struct("Quota").field("messages", &self.messages()).field("time", &time).finish()
     }
 }
 
@@ -85,8 +98,8 @@ impl Budget {
 
     #[inline(always)]
     pub(crate) fn renew(&mut self, quota: &Quota) {
-        (self.quota, self.until_check, self.limits) = (*quota, quota.first_check, None);
-        if quota.first_check == 1 {
+        (self.quota, self.until_check, self.limits) = (*quota, quota.first_check(), None);
+        if quota.first_check() == 1 {
             self.limits();
         }
     }
@@ -131,9 +144,9 @@ impl Budget {
     fn limits(&mut self) -> &mut Limits {
         let quota = &self.quota;
         self.limits.get_or_insert_with(|| Limits {
-            messages: quota.message_limit() - u64::from(quota.first_check),
+            messages: quota.message_limit() - u64::from(quota.first_check()),
             deadline: quota.deadline(),
-            check_every: if quota.first_check == 1 { 1 } else { CLOCK_READ_EVERY },
+            check_every: if quota.first_check() == 1 { 1 } else { CLOCK_READ_EVERY },
         })
     }
 

@@ -52,33 +52,38 @@ impl Handle {
             self.write(&mut alone, letter, route);
             return self.refuse_or_line_up(state, alone, Route::priority(route), admission);
         }
-        let unit = match state.accept() {
-            Next::Turn => {
-                // Nobody else can reach the reader's side now, so it is written outside the lock.
-                drop(state);
-                let reader = Reader::new(self.alias());
-                reader.with_own(
-                    #[inline(always)]
-                    |own| self.write(own, letter, route),
-                );
-                Unit::Turn(reader)
+        let next = state.accept();
+        if next == Next::Turn {
+            // Nobody else can reach the reader's side now, so it is written outside the lock.
+            drop(state);
+            let reader = Reader::new(self.alias());
+            reader.with_own(
+                #[inline(always)]
+                |own| self.write(own, letter, route),
+            );
+            let _hold = self.hold_of(admission);
+            // Only a default actor is claimed by a sender.
+            dispatch(self.system(), resolve(None, route), Job::new(Unit::Turn(reader), Route::priority(route)), kind);
+            return Ok(Posted::Scheduled);
+        }
+        state.last_sender = ThreadId::current().short();
+        self.write(&mut state.inbox, letter, route);
+        let Next::Ticket(ticket) = next else {
+            if admission == Admission::GrantedAndDone {
+                state.drop_handle_while_owned();
             }
-            next => {
-                state.last_sender = ThreadId::current().short();
-                self.write(&mut state.inbox, letter, route);
-                let Next::Ticket(ticket) = next else {
-                    if admission == Admission::GrantedAndDone {
-                        state.drop_handle_while_owned();
-                    }
-                    return Ok(Posted::Appended);
-                };
-                drop(state);
-                Unit::Ticket(Keep(self.alias()), ticket)
-            }
+            return Ok(Posted::Appended);
         };
+        drop(state);
         let _hold = self.hold_of(admission);
-        dispatch(self.system(), resolve(self.executor(), route), Job::new(unit, Route::priority(route)), kind);
+        self.dispatch_ticket(ticket, route);
         Ok(Posted::Scheduled)
+    }
+
+    #[inline(never)]
+    fn dispatch_ticket(&self, ticket: u32, route: Option<&Arc<Route>>) {
+        let job = Job::new(Unit::Ticket(Keep(self.alias()), ticket), Route::priority(route));
+        dispatch(self.system(), resolve(self.executor(), route), job, Kind::Common);
     }
 
     /// Takes a place, if the actor is open and one is needed.

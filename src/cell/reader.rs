@@ -269,7 +269,11 @@ impl Reader {
 
     #[inline(always)]
     pub(super) fn release(self) -> Released {
+        let is_done = self.phase() == Phase::Ready && self.with_own(|own| own.is_empty());
         let mut state = self.state.lock();
+        if is_done && state.release_if_quiet() {
+            return Released::Idle;
+        }
         let release = self.with_own(|own| state.release(own, self.progress(), self.needs_attention()));
         if matches!(release, Release::More) {
             let batch = state.accepted().wrapping_sub(self.progress());

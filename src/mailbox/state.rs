@@ -224,19 +224,19 @@ impl<C: 'static> State<C> {
         }
     }
 
+    /// The usual case of `release`, which is on every hop: the owner of a default actor has nothing left on its side.
+    #[inline]
+    pub(crate) fn release_if_quiet(&mut self) -> bool {
+        let is_quiet = self.flags & !WOKEN == OWNED && self.inbox.is_empty() && self.handles > 0;
+        if is_quiet {
+            self.flags = 0;
+        }
+        is_quiet
+    }
+
     /// The owner lets go, unless it has more to do. `own` is the reader's side.
     #[inline]
     pub(crate) fn release(&mut self, own: &mut Queue<C>, started: u32, needs_attention: bool) -> Release {
-        // The usual case, spelled out because it is on every hop.
-        if self.flags & !WOKEN == OWNED
-            && own.is_empty()
-            && self.inbox.is_empty()
-            && self.handles > 0
-            && !needs_attention
-        {
-            self.flags = 0;
-            return Release::Idle;
-        }
         self.refill(own);
         let owed = if self.is(SERIAL) { self.due != started } else { !own.is_empty() };
         if owed || needs_attention {
