@@ -1,10 +1,21 @@
-use std::fmt;
-use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
+//! Typed addresses.
+//!
+//! An address hides its state's type with no virtual call on the sender's side, which would add a third to a send. Its
+//! `receive` is called only in a message to its own actor, while that message has the state borrowed.
+#![allow(unsafe_code)]
 
-use crate::cell::Handle;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::ptr::NonNull;
+use std::{fmt, mem};
+
+use super::Actor;
+use crate::cell::Hidden;
+use crate::schedule::context;
 use crate::unwind::discard;
-use crate::{Actor, ActorId, Error, Reply};
+use crate::{ActorId, Error, Reply};
+
+/// A `fn(&mut T, M) -> R`.
+type Receive<M, R> = unsafe fn(NonNull<()>, M) -> R;
 
 impl<T: 'static> Actor<T> {
     /// An address that takes only `M` and hides `T`, as in Akka. It keeps the actor going.
@@ -21,91 +32,69 @@ impl<T: 'static> Actor<T> {
     /// # Ok::<(), onstage::Error>(())
     /// ```
     pub fn to_ref<M: Send + 'static, R: Send + 'static>(&self, receive: fn(&mut T, M) -> R) -> ActorRef<M, R> {
-        ActorRef(Arc::new(Receiver { actor: self.clone(), receive }))
+        // SAFETY: `&mut T` and `NonNull<()>` are ABI-compatible, as `T` is sized.
+        let receive = unsafe { mem::transmute::<fn(&mut T, M) -> R, Receive<M, R>>(receive) };
+        ActorRef { actor: Actor(self.0.hidden()), receive }
     }
 }
 
 /// An actor behind one `receive` function, from [`Actor::to_ref`]. Its methods are those of [`Actor`].
-pub struct ActorRef<M, R = ()>(Arc<dyn Address<M, R>>);
-
-trait Address<M, R>: Send + Sync {
-    fn send(&self, message: M) -> Result<(), Error>;
-    fn send_lazy(&self, message: M) -> Result<(), Error>;
-    fn send_tail(&self, message: M) -> Result<(), Error>;
-    fn call(&self, message: M) -> Reply<R>;
-    fn handle(&self) -> &Handle;
-}
-
-struct Receiver<T, M, R> {
-    actor: Actor<T>,
-    receive: fn(&mut T, M) -> R,
-}
-
-impl<T: 'static, M: Send + 'static, R: 'static> Receiver<T, M, R> {
-    #[inline(always)]
-    fn handler(&self, message: M) -> impl FnOnce(&mut T) + Send + use<T, M, R> {
-        let receive = self.receive;
-        move |state| discard(receive(state, message))
-    }
-}
-
-impl<T: 'static, M: Send + 'static, R: Send + 'static> Address<M, R> for Receiver<T, M, R> {
-    fn send(&self, message: M) -> Result<(), Error> {
-        self.actor.send(self.handler(message))
-    }
-
-    fn send_lazy(&self, message: M) -> Result<(), Error> {
-        self.actor.send_lazy(self.handler(message))
-    }
-
-    fn send_tail(&self, message: M) -> Result<(), Error> {
-        self.actor.send_tail(self.handler(message))
-    }
-
-    fn call(&self, message: M) -> Reply<R> {
-        let receive = self.receive;
-        self.actor.call(move |state| receive(state, message))
-    }
-
-    fn handle(&self) -> &Handle {
-        &self.actor.0
-    }
+pub struct ActorRef<M, R = ()> {
+    actor: Actor<Hidden>,
+    receive: Receive<M, R>,
 }
 
 impl<M: Send + 'static, R: Send + 'static> ActorRef<M, R> {
     /// See [`Actor::send`]. What `receive` returns is dropped.
     #[inline]
     pub fn send(&self, message: M) -> Result<(), Error> {
-        self.0.send(message)
+        self.actor.send(self.one_way(message))
     }
 
     /// See [`Actor::send_lazy`].
     #[inline]
     pub fn send_lazy(&self, message: M) -> Result<(), Error> {
-        self.0.send_lazy(message)
+        self.actor.send_lazy(self.one_way(message))
     }
 
     /// See [`Actor::send_tail`].
     #[inline]
     pub fn send_tail(&self, message: M) -> Result<(), Error> {
-        self.0.send_tail(message)
+        self.actor.send_tail(self.one_way(message))
     }
 
     /// See [`Actor::call`].
     #[inline]
     pub fn call(&self, message: M) -> Reply<R> {
-        self.0.call(message)
+        self.actor.call(self.handler(message))
     }
 
     /// See [`Actor::id`].
     pub fn id(&self) -> ActorId {
-        self.0.handle().id()
+        self.actor.id()
+    }
+
+    /// Only for sending to `self.actor`.
+    #[inline(always)]
+    fn handler(&self, message: M) -> impl FnOnce(&mut Hidden) -> R + Send + use<M, R> {
+        let receive = self.receive;
+        move |_| {
+            let state = context::current().actors.top(|actor| actor.expect("this is a handler").state_address());
+            // SAFETY: the running actor is the one that `receive` was given for, and this message has its state.
+            unsafe { receive(state, message) }
+        }
+    }
+
+    #[inline(always)]
+    fn one_way(&self, message: M) -> impl FnOnce(&mut Hidden) + Send + use<M, R> {
+        let handler = self.handler(message);
+        move |state| discard(handler(state))
     }
 }
 
 impl<M, R> Clone for ActorRef<M, R> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self { actor: self.actor.clone(), receive: self.receive }
     }
 }
 
@@ -114,6 +103,6 @@ impl<M, R> RefUnwindSafe for ActorRef<M, R> {}
 
 impl<M, R> fmt::Debug for ActorRef<M, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ActorRef({})", self.0.handle().label())
+        write!(f, "ActorRef({})", self.actor.0.label())
     }
 }

@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::any::{TypeId, type_name};
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{ManuallyDrop, MaybeUninit, offset_of};
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,7 +24,8 @@ use crate::{Error, ErrorKind, Job, Priority, Quota, SerialExecutor};
 
 pub(super) type State = state::State<Reader>;
 
-/// What senders write comes first and what the reader writes last, with a cache line of constants between them.
+/// What senders write comes first and what the reader writes last, with a whole cache line of constants between them.
+/// Senders read `system`, so a shorter gap slows a flood by two thirds at some of the allocation's alignments.
 #[repr(C)]
 pub(crate) struct Header {
     pub(super) state: Lock<State>,
@@ -33,6 +34,7 @@ pub(crate) struct Header {
     pub(super) vtable: &'static VTable,
     id: ActorId,
     extras: OnceLock<Arc<Extras>>,
+    pub(super) desk: Desk,
     /// The state may be `!Send`.
     pub(super) local: bool,
     pub(super) bounded: bool,
@@ -42,7 +44,6 @@ pub(crate) struct Header {
     /// How many messages have been started. It wraps, and only the reader writes it.
     pub(super) started: AtomicU32,
     pub(super) freed: Freed,
-    pub(super) desk: Desk,
 }
 
 #[repr(C)]
@@ -54,6 +55,7 @@ struct Allocation<T> {
 pub(super) struct VTable {
     pub(super) type_id: fn() -> TypeId,
     type_name: fn() -> &'static str,
+    state_offset: usize,
     pub(super) drop_state: unsafe fn(&Cell),
     free: unsafe fn(NonNull<Header>),
 }
@@ -63,6 +65,7 @@ impl VTable {
         Self {
             type_id: TypeId::of::<T>,
             type_name: type_name::<T>,
+            state_offset: offset_of!(Allocation<T>, state),
             // SAFETY: the reader calls this on a live state of this type, and on its thread if it is local.
             drop_state: |cell| unsafe { cell.state_ptr::<T>().drop_in_place() },
             // SAFETY: `Handle::allocate` boxed it, and no right is left.
@@ -100,11 +103,17 @@ impl Deref for Cell {
 
 impl Cell {
     /// # Safety
-    /// The actor's state is a `T`.
+    /// The actor's state is a `T`, or `T` is `Hidden`.
     #[inline(always)]
     pub(super) unsafe fn state_ptr<T>(&self) -> *mut T {
-        // SAFETY: the allocation is then an `Allocation<T>`.
+        // SAFETY: the allocation then starts with an `Allocation<T>`.
         unsafe { (&raw mut (*self.0.cast::<Allocation<T>>().as_ptr()).state).cast() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn state_address(&self) -> NonNull<()> {
+        // SAFETY: the vtable is that of this allocation.
+        unsafe { self.0.byte_add(self.vtable.state_offset).cast() }
     }
 
     /// For a right that a transition has just granted.
@@ -267,13 +276,13 @@ impl Handle {
             vtable: &const { VTable::of::<T>() },
             id: ActorId::next(),
             extras: OnceLock::new(),
+            desk: Desk::new(state.is_some(), local, maker),
             local,
             bounded: capacity.is_some(),
             killed: AtomicBool::new(false),
             notes: Notes::new(state.is_some()),
             started: AtomicU32::new(0),
             freed: Freed::new(),
-            desk: Desk::new(state.is_some(), local, maker),
         };
         let state = state.map_or(MaybeUninit::uninit(), MaybeUninit::new);
         let handle = Self(Cell(NonNull::from(Box::leak(Box::new(Allocation { header, state }))).cast()));

@@ -28,4 +28,4 @@ pub(crate) use life::Maker;
 pub use method::AsyncMethod;
 pub(crate) use post::{Admission, Posted};
 pub(crate) use reader::Reader;
-pub(crate) use typed::{Held, Message, Strong};
+pub(crate) use typed::{Held, Hidden, Message, Strong};

@@ -44,9 +44,10 @@ pub(super) enum Phase {
 }
 
 /// The reader's side of an actor.
+#[repr(C)] // `chores` ends the header's line of constants.
 pub(super) struct Desk {
-    own: UnsafeCell<Queue<Reader>>,
     chores: OnceCell<Box<Chores>>,
+    own: UnsafeCell<Queue<Reader>>,
 }
 
 /// The small part of the reader's side, which fills a gap in the header.
@@ -86,7 +87,7 @@ impl Desk {
         } else {
             OnceCell::new()
         };
-        Self { own: UnsafeCell::new(Queue::default()), chores }
+        Self { chores, own: UnsafeCell::new(Queue::default()) }
     }
 }
 

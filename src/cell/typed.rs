@@ -1,8 +1,8 @@
 //! The typed face of an actor, and the one guard that hands out `&mut T`.
 //!
-//! A [`Strong<T>`] or a [`Held<T>`] exists only for an actor whose state is a `T`. A `Held` is also proof that this
-//! thread is the reader, and at home if the actor is local. The phase then makes sure that the state is there, and that
-//! nobody else on this thread has it.
+//! A [`Strong<T>`] or a [`Held<T>`] exists only for an actor whose state is a `T`, or with [`Hidden`] for `T`. A `Held` is
+//! also proof that this thread is the reader, and at home if the actor is local. The phase then makes sure that the state
+//! is there, and that nobody else on this thread has it.
 #![allow(unsafe_code)]
 
 use std::any::TypeId;
@@ -47,6 +47,9 @@ impl<T: 'static, M: Message<T>> Letter<Reader> for Addressed<T, M> {
     }
 }
 
+/// Stands for any state, and covers none of its bytes. Borrowing it keeps everyone else off the real one.
+pub(crate) struct Hidden;
+
 pub(crate) struct Strong<T>(Handle, PhantomData<fn(T) -> T>);
 
 // A panic that has the state ends or restarts the actor, so nobody sees the state broken.
@@ -54,6 +57,10 @@ impl<T> UnwindSafe for Strong<T> {}
 impl<T> RefUnwindSafe for Strong<T> {}
 
 impl<T> Strong<T> {
+    pub(crate) fn hidden(&self) -> Strong<Hidden> {
+        Strong(self.0.clone(), PhantomData)
+    }
+
     /// A clone, for a caller that has the actor's lock.
     #[inline]
     pub(super) fn counted(&self, state: &mut State) -> Self {
@@ -267,7 +274,7 @@ impl<'a, T> Held<'a, T> {
     pub(super) fn take_state(&self, phase: Phase) -> *mut T {
         assert!(self.0.phase() == Phase::Ready);
         self.0.set_phase(phase);
-        // SAFETY: the state is a `T`.
+        // SAFETY: see the top of the file.
         unsafe { self.0.state_ptr() }
     }
 
