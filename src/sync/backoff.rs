@@ -29,6 +29,11 @@ impl Backoff {
         Self(0)
     }
 
+    /// Whether the wait is longer than any one holder that is running would make it.
+    pub(crate) fn is_long(&self) -> bool {
+        self.0 >= PAUSES
+    }
+
     /// Spins, then yields in case the holder was preempted, then sleeps in case it has a lower real-time priority.
     #[cold]
     pub(crate) fn wait(&mut self) {

@@ -9,18 +9,29 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{self, AtomicU16};
+use std::time::{Duration, Instant};
 
 use super::backoff::{Backoff, make_way_for_a_flood};
-use super::{AtomicBool, UnsafeCell};
+use super::{AtomicBool, UnsafeCell, spin_until};
 
-#[repr(C)] // The flag shares a cache line with the start of the value.
+/// A few trips of a cache line between distant cores.
+const HANDOVER: Duration = Duration::from_micros(2);
+
+#[repr(C)] // The latch shares a cache line with the start of the value.
 pub(crate) struct Lock<T> {
-    locked: AtomicBool,
-    /// How often it has been taken politely. It wraps, and only guides how long a waiter stays away.
-    turns: AtomicU16,
+    latch: Latch,
     value: UnsafeCell<T>,
+}
+
+/// Only `locked` guards anything. The rest says who should go next.
+struct Latch {
+    locked: AtomicBool,
+    /// Someone has waited long. A sender in a tight loop locks again so soon that no other core ever finds a gap.
+    wanted: atomic::AtomicBool,
+    /// How often it has been taken politely. It wraps.
+    turns: AtomicU16,
 }
 
 // SAFETY: the lock hands the value to one thread at a time.
@@ -29,13 +40,14 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 impl<T> Lock<T> {
     #[inline]
     pub(crate) fn new(value: T) -> Self {
-        Self { locked: AtomicBool::new(false), turns: AtomicU16::new(0), value: UnsafeCell::new(value) }
+        let latch = Latch { locked: AtomicBool::new(false), wanted: false.into(), turns: 0.into() };
+        Self { latch, value: UnsafeCell::new(value) }
     }
 
     #[inline]
     pub(crate) fn lock(&self) -> LockGuard<'_, T> {
-        if !try_lock(&self.locked) {
-            lock_contended(&self.locked);
+        if !self.latch.try_take() {
+            self.latch.take_contended();
         }
         LockGuard { lock: self, _access: PhantomData }
     }
@@ -43,10 +55,13 @@ impl<T> Lock<T> {
     /// For senders, who lose nothing by letting another have the lock for a long turn.
     #[inline]
     pub(crate) fn lock_politely(&self) -> LockGuard<'_, T> {
-        if !try_lock(&self.locked) {
-            make_way_for_a_flood(&self.turns, || lock_contended(&self.locked));
+        let latch = &self.latch;
+        if !latch.try_take() {
+            make_way_for_a_flood(&latch.turns, || latch.take_contended());
+        } else if latch.wanted.load(Relaxed) {
+            latch.step_aside();
         }
-        self.turns.store(self.turns.load(Relaxed).wrapping_add(1), Relaxed);
+        latch.turns.store(latch.turns.load(Relaxed).wrapping_add(1), Relaxed);
         LockGuard { lock: self, _access: PhantomData }
     }
 
@@ -54,25 +69,52 @@ impl<T> Lock<T> {
     #[inline]
     pub(crate) fn wait_until_free(&self) {
         let mut backoff = Backoff::new();
-        while self.locked.load(Acquire) {
+        while self.latch.locked.load(Acquire) {
             backoff.wait();
         }
     }
 }
 
-#[inline]
-fn try_lock(locked: &AtomicBool) -> bool {
-    locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()
-}
+impl Latch {
+    #[inline]
+    fn try_take(&self) -> bool {
+        self.locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()
+    }
 
-#[cold]
-fn lock_contended(locked: &AtomicBool) {
-    let mut backoff = Backoff::new();
-    loop {
-        backoff.wait();
-        if !locked.load(Relaxed) && try_lock(locked) {
-            return;
+    #[inline]
+    fn release(&self) {
+        self.locked.store(false, Release);
+    }
+
+    #[cold]
+    fn take_contended(&self) {
+        let take_if_free = || !self.locked.load(Relaxed) && self.try_take();
+        let mut backoff = Backoff::new();
+        loop {
+            backoff.wait();
+            if take_if_free() {
+                return;
+            }
+            if backoff.is_long() {
+                self.wanted.store(true, Relaxed);
+                let taken = spin_until(Instant::now(), HANDOVER, take_if_free);
+                self.wanted.store(false, Relaxed);
+                if taken {
+                    return;
+                }
+            }
         }
+    }
+
+    /// Lets a waiter have the lock, and takes it again.
+    #[cold]
+    fn step_aside(&self) {
+        self.release();
+        // The waiter may have been preempted, and must then not cost every send this wait.
+        if !spin_until(Instant::now(), HANDOVER, || !self.wanted.load(Relaxed)) {
+            self.wanted.store(false, Relaxed);
+        }
+        self.take_contended();
     }
 }
 
@@ -102,6 +144,6 @@ impl<T> DerefMut for LockGuard<'_, T> {
 impl<T> Drop for LockGuard<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        self.lock.locked.store(false, Release);
+        self.lock.latch.release();
     }
 }
