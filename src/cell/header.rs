@@ -353,14 +353,6 @@ impl Deref for Handle {
 pub(crate) struct Keep(pub(super) Cell);
 
 impl Keep {
-    /// Gives up `count` other keeps at once.
-    ///
-    /// # Safety
-    /// The caller has forgotten that many, of this actor.
-    pub(crate) unsafe fn release_others(&self, count: u32) {
-        self.state.lock().drop_spare_keeps(count);
-    }
-
     #[inline(always)]
     pub(crate) fn into_raw(self) -> NonNull<()> {
         ManuallyDrop::new(self).0.0.cast()

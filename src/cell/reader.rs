@@ -28,6 +28,8 @@ use crate::{Error, Job, Priority};
 
 /// A batch of this many is more than a few callers that wait for their answers.
 const FLOOD: u32 = 4;
+/// In a smaller mailbox the sender would be waiting for room while the reader waits for its batch.
+const ROOM_FOR_A_BATCH: u32 = 512;
 
 /// What the memory of the user's state holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,7 +128,7 @@ impl Reader {
     }
 
     #[inline(always)]
-    pub(super) fn as_ptr(&self) -> *mut Header {
+    pub(crate) fn as_ptr(&self) -> *mut Header {
         self.0.0.as_ptr()
     }
 
@@ -278,7 +280,11 @@ impl Reader {
         let release = self.with_own(|own| state.release(own, self.progress(), self.needs_attention()));
         if matches!(release, Release::More) {
             let batch = state.accepted().wrapping_sub(self.progress());
-            self.notes.flooded.set(batch >= FLOOD && state.last_sender != ThreadId::current().short());
+            self.notes.flooded.set(
+                batch >= FLOOD
+                    && state.room.as_ref().is_none_or(|room| room.holds(ROOM_FOR_A_BATCH))
+                    && state.last_sender != ThreadId::current().short(),
+            );
         }
         drop(state);
         match release {

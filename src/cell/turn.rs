@@ -7,6 +7,7 @@ use super::header::State;
 use super::reader::{Phase, Released};
 use super::{Cell, Keep, Reader};
 use crate::mailbox::queue::{Class, Fate};
+use crate::mailbox::state::later;
 use crate::pool::Worker;
 use crate::quota::Budget;
 use crate::schedule::ExecutorId;
@@ -21,6 +22,12 @@ trait Turn {
     fn here(&self, reader: &Reader) -> ExecutorId;
 
     fn allows_another(&self, reader: &Reader) -> bool;
+
+    /// Tries to raise a limit that has been reached.
+    #[inline(always)]
+    fn extend(&mut self, _: &Reader) -> bool {
+        false
+    }
 
     #[inline(always)]
     fn count_one(&mut self) {}
@@ -105,10 +112,19 @@ impl Turn for Elsewhere {
     }
 }
 
-/// An actor with a serial executor, up to the last message whose job has run.
-struct UpTo(u32);
+/// Takes a built-in executor's next job, if that is a message to this actor and would be run at once.
+pub(crate) type Following<'a> = &'a mut dyn FnMut(&Reader) -> Option<Job>;
 
-impl Turn for UpTo {
+/// An actor with a serial executor, up to the last message whose job has run.
+struct UpTo<'a> {
+    due: u32,
+    /// Those jobs join this turn, which saves each two locks. Nobody can tell, as the executor has no hook.
+    following: Option<Following<'a>>,
+    /// How many have joined since the actor's state was last told.
+    joined: u32,
+}
+
+impl Turn for UpTo<'_> {
     const SERIAL: bool = true;
 
     fn here(&self, reader: &Reader) -> ExecutorId {
@@ -117,7 +133,35 @@ impl Turn for UpTo {
 
     #[inline(always)]
     fn allows_another(&self, reader: &Reader) -> bool {
-        reader.progress() != self.0
+        reader.progress() != self.due
+    }
+
+    #[inline(always)]
+    fn extend(&mut self, reader: &Reader) -> bool {
+        while let Some(job) = self.following.as_mut().and_then(|following| following(reader)) {
+            let (keep, ticket) = job.into_ticket();
+            mem::forget(keep);
+            reader.system().finish_job(true);
+            (self.due, self.joined) = (later(self.due, ticket), self.joined + 1);
+            if self.allows_another(reader) {
+                return true;
+            }
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn handle_messages(&mut self, reader: &Reader) -> Pause {
+        let pause = reader.enter(
+            #[inline(always)]
+            || handle_messages(reader, self),
+        );
+        if self.joined > 0 {
+            let mut state = reader.state.lock();
+            state.leave_ticket(self.due);
+            state.drop_spare_keeps(mem::take(&mut self.joined));
+        }
+        pause
     }
 }
 
@@ -140,7 +184,7 @@ pub(crate) fn run_on_pool(reader: Reader, worker: &Worker, budget: &mut Budget) 
 pub(crate) fn run(reader: Reader, here: ExecutorId) -> Option<Job> {
     if reader.executor().is_some() {
         let due = reader.state.lock().due();
-        return drain_up_to(reader, due);
+        return drain_up_to(reader, due, None);
     }
     let budget = Budget::new(reader.quota());
     drain(reader, Elsewhere(here, budget))
@@ -148,15 +192,15 @@ pub(crate) fn run(reader: Reader, here: ExecutorId) -> Option<Job> {
 
 pub(crate) fn run_ticket(actor: &Keep, ticket: u32) -> Option<Job> {
     let (reader, due) = claim_with_ticket(actor, ticket, |_| {})?;
-    drain_up_to(reader, due)
+    drain_up_to(reader, due, None)
 }
 
 /// Gives up the keep with the claim, which saves a lock. The actor may be freed before this returns.
 #[inline]
-pub(crate) fn run_ticket_once(actor: Keep, ticket: u32) -> Option<Job> {
+pub(crate) fn run_ticket_once(actor: Keep, ticket: u32, following: Option<Following<'_>>) -> Option<Job> {
     let (reader, due) = claim_with_ticket(&actor, ticket, |state| state.drop_spare_keeps(1))?;
     mem::forget(actor);
-    drain_up_to(reader, due)
+    drain_up_to(reader, due, following)
 }
 
 #[inline(always)]
@@ -168,8 +212,8 @@ fn claim_with_ticket(actor: &Keep, ticket: u32, if_claimed: impl FnOnce(&mut Sta
     Some((reader, state.due()))
 }
 
-fn drain_up_to(reader: Reader, due: u32) -> Option<Job> {
-    drain(reader, UpTo(due))
+fn drain_up_to(reader: Reader, due: u32, following: Option<Following<'_>>) -> Option<Job> {
+    drain(reader, UpTo { due, following, joined: 0 })
 }
 
 #[inline(always)]
@@ -213,7 +257,8 @@ fn handle_messages(reader: &Reader, turn: &mut (impl Turn + ?Sized)) -> Pause {
         {
             return pause;
         }
-        let Some(mut class) = reader.front_class().filter(|_| turn.allows_another(reader)) else { return Pause::Done };
+        let next = reader.front_class().filter(|_| turn.allows_another(reader) || turn.extend(reader));
+        let Some(mut class) = next else { return Pause::Done };
         if class == Class::Marker {
             if !pass_marker(reader, turn.here(reader)) {
                 return Pause::Later;

@@ -3,7 +3,7 @@
 //! Other threads send jobs through a channel. The thread that drives the inbox keeps its own in a plain queue, behind
 //! whatever the channel held at that moment, so the order is still that of the `enqueue` calls.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
@@ -13,14 +13,15 @@ use std::time::Instant;
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::schedule::{ExecutorId, context, enqueue_deferred};
-use crate::sync::{AtomicBool, Lock, Spin, fence, spin_until};
+use crate::sync::{AtomicBool, BATCH_WAIT, Lock, Spin, fence, spin_until};
 use crate::{Job, TaskExecutor};
 
 /// A queue that has grown past this many jobs gives its memory back when it empties.
 const KEPT_CAPACITY: usize = 1024;
-
-/// Enough jobs to make the cost of starting one negligible.
-const LONGEST_RUN: u32 = 256;
+/// This many jobs in one pause are more than a few callers that wait for their answers.
+const FLOOD: usize = 8;
+/// A pause that finds no flood then costs each hot message a few nanoseconds.
+const WAITS_BETWEEN_PROBES: u32 = 512;
 
 pub(super) struct Inbox {
     /// `None` only rouses the driver.
@@ -97,7 +98,8 @@ impl Inbox {
             Some(driver) => f(driver),
             None => {
                 let ready = RefCell::new(mem::take(&mut *self.left_over.lock()));
-                let driver = Driver { executor, inbox: self.clone(), ready };
+                let driver =
+                    Driver { executor, inbox: self.clone(), ready, waits_until_pause: WAITS_BETWEEN_PROBES.into() };
                 context::current().drivers.push(Some(&driver), || f(&driver))
             }
         })
@@ -108,6 +110,7 @@ pub(crate) struct Driver {
     executor: ExecutorId,
     inbox: Arc<Inbox>,
     ready: RefCell<VecDeque<Job>>,
+    waits_until_pause: Cell<u32>,
 }
 
 impl Driver {
@@ -115,31 +118,16 @@ impl Driver {
     fn push(&self, job: Job) {
         let mut ready = self.ready.borrow_mut();
         if !self.inbox.receiver.is_empty() {
-            self.receive(&mut ready, usize::MAX);
+            self.receive(&mut ready);
         }
         ready.push_back(job);
     }
 
-    /// Moves up to `most` of the jobs that the channel holds now.
+    /// Moves the jobs that the channel holds now.
     #[inline(never)]
-    fn receive(&self, ready: &mut VecDeque<Job>, most: usize) {
+    fn receive(&self, ready: &mut VecDeque<Job>) {
         let channel = &self.inbox.receiver;
-        ready.extend(channel.try_iter().take(channel.len().min(most)).flatten());
-    }
-
-    /// Runs the next job, and with it those right behind it that are for the same actor. Only a thread
-    /// that does nothing else between jobs may do that.
-    #[inline]
-    pub(super) fn run_some(&self, executor: &impl TaskExecutor) -> bool {
-        let mut ready = self.ready.borrow_mut();
-        if ready.is_empty() {
-            self.receive(&mut ready, LONGEST_RUN as usize);
-        }
-        let Some(mut job) = ready.pop_front() else { return false };
-        job.absorb(&mut ready, LONGEST_RUN, self.executor);
-        drop(ready);
-        job.run_on(executor);
-        true
+        ready.extend(channel.try_iter().take(channel.len()).flatten());
     }
 
     #[inline]
@@ -154,16 +142,26 @@ impl Driver {
         self.ready.borrow().len() == 1 && context::current().is_job_of(self.executor)
     }
 
-    /// Runs the next job, and says whether there was one.
+    /// Runs the next job, and those right behind it for the same actor for as long as the caller `would_go_on`. Says how
+    /// many it ran.
     #[inline]
-    pub(super) fn run_one(&self, executor: &impl TaskExecutor) -> bool {
-        let Some(job) = self.next_job() else { return false };
+    pub(super) fn run_some(&self, executor: &impl TaskExecutor, would_go_on: impl Fn() -> bool) -> usize {
+        let Some(job) = self.next_job() else { return 0 };
+        let mut ran = 1;
         if self.inbox.is_closed() {
             drop(job);
-        } else {
-            job.run_on(executor);
+            return ran;
         }
-        true
+        job.run_on(executor, &mut |actor| {
+            let next = (!self.inbox.is_closed() && would_go_on()).then(|| self.next_job())??;
+            if !next.is_message_to(actor) {
+                self.ready.borrow_mut().push_front(next);
+                return None;
+            }
+            ran += 1;
+            Some(next)
+        });
+        ran
     }
 
     /// Waits for a job or a rousing, unless `roused` says that one has been used up already.
@@ -174,10 +172,23 @@ impl Driver {
         }
         self.ready.borrow_mut().shrink_to(KEPT_CAPACITY);
         let (idle_since, receiver) = (Instant::now(), &self.inbox.receiver);
+        if !spin.window().is_zero() {
+            self.let_batch_grow(idle_since);
+        }
         spin_until(idle_since, spin.window(), || !receiver.is_empty());
         let job = receiver.recv().expect("the inbox holds a sender");
         self.ready.borrow_mut().extend(job);
         spin.found_work_after(idle_since.elapsed());
+    }
+
+    /// Keeping pace with a flood from another core would fight its sender for every cache line. Only staying away shows
+    /// whether there is one.
+    fn let_batch_grow(&self, idle_since: Instant) {
+        let waits = self.waits_until_pause.get().checked_sub(1).unwrap_or_else(|| {
+            spin_until(idle_since, BATCH_WAIT, || false);
+            if self.inbox.receiver.len() >= FLOOD { 0 } else { WAITS_BETWEEN_PROBES }
+        });
+        self.waits_until_pause.set(waits);
     }
 }
 

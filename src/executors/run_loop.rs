@@ -7,6 +7,8 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
+use crossbeam_utils::CachePadded;
+
 use super::inbox::{Driver, Inbox};
 use super::serial_and_task_executor;
 use crate::schedule::{ExecutorId, context};
@@ -43,7 +45,7 @@ pub struct RunLoop {
     is_main: bool,
     on_wake: Lock<Option<Arc<dyn Fn() + Send + Sync>>>,
     /// A wake is outstanding, or there is nobody to call. Both sides swap it, so a job is never missed by both.
-    wake_requested: AtomicBool,
+    wake_requested: CachePadded<AtomicBool>,
     /// Goes up when driving starts and when it ends.
     drives: AtomicU64,
 }
@@ -79,7 +81,7 @@ impl RunLoop {
             thread: thread.map_or_else(OnceLock::new, OnceLock::from),
             is_main: thread.is_none(),
             on_wake: Lock::new(None),
-            wake_requested: AtomicBool::new(true),
+            wake_requested: AtomicBool::new(true).into(),
             drives: AtomicU64::new(0),
         })
     }
@@ -103,7 +105,7 @@ impl RunLoop {
                 {
                     return output;
                 }
-                if !driver.run_one(self) {
+                if driver.run_some(self, || !is_woken()) == 0 {
                     driver.wait(&mut spin, is_woken);
                 }
             }
@@ -124,9 +126,11 @@ impl RunLoop {
         }
         let start = Instant::now();
         self.drive(|driver| {
-            let mut ran = 0;
-            while (ran == 0 || start.elapsed() < budget) && driver.run_one(self) {
-                ran += 1;
+            let (mut ran, has_time) = (0, || start.elapsed() < budget);
+            while (ran == 0 || has_time())
+                && let more @ 1.. = driver.run_some(self, has_time)
+            {
+                ran += more;
             }
             ran
         })

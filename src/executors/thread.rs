@@ -40,7 +40,7 @@ impl ThreadExecutor {
                 while !is_over() {
                     driver.wait(&mut spin, is_over);
                     match weak.upgrade() {
-                        Some(executor) => _ = (0..JOBS_PER_HOLD).all(|_| driver.run_some(&*executor)),
+                        Some(executor) => _ = (0..JOBS_PER_HOLD).all(|_| driver.run_some(&*executor, || true) > 0),
                         // It is being dropped, or was moved out of its `Arc`.
                         None => driver.next_job().into_iter().for_each(Job::run_synchronously),
                     }

@@ -71,6 +71,10 @@ impl<C> Room<C> {
         }
     }
 
+    pub(crate) fn holds(&self, messages: u32) -> bool {
+        self.capacity / PLACE >= messages
+    }
+
     #[inline]
     pub(crate) fn has_waiters(&self) -> bool {
         !self.waiters.is_empty()

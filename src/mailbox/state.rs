@@ -96,6 +96,12 @@ impl fmt::Display for Exit {
     }
 }
 
+/// Two senders' jobs need not be in the order of their tickets.
+#[inline]
+pub(crate) fn later(ticket: u32, other: u32) -> u32 {
+    if (other.wrapping_sub(ticket) as i32) > 0 { other } else { ticket }
+}
+
 fn increment(count: &mut u32) {
     *count = count.checked_add(1).expect("more than four billion references to one actor");
 }
@@ -199,10 +205,13 @@ impl<C: 'static> State<C> {
     /// A job has come to run. If there is an owner, the ticket is left for it.
     #[inline]
     pub(crate) fn claim_with_ticket(&mut self, ticket: u32) -> bool {
-        if (ticket.wrapping_sub(self.due) as i32) > 0 {
-            self.due = ticket;
-        }
+        self.leave_ticket(ticket);
         self.claim()
+    }
+
+    #[inline]
+    pub(crate) fn leave_ticket(&mut self, ticket: u32) {
+        self.due = later(self.due, ticket);
     }
 
     /// Makes the caller the owner, unless the present one is running or queued.

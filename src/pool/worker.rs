@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::thief::{Sighting, Thief};
 use super::{Deque, Peer, Pool};
@@ -11,7 +11,7 @@ use crate::cell::{Beacon, Reader, turn};
 use crate::mailbox::reply::Lead;
 use crate::quota::Budget;
 use crate::schedule::{ExecutorId, Kind, PoolWork, Slot, context, redispatch};
-use crate::sync::{Spin, spin_until};
+use crate::sync::{BATCH_WAIT, Spin, spin_until};
 use crate::system::{Core, SpareRefs};
 use crate::unwind::contain;
 use crate::{ActorId, Job, Priority};
@@ -22,8 +22,6 @@ const LARGEST_BATCH: usize = 32;
 const SHORT_DEQUE: usize = 6;
 /// The most outside jobs that go before a mailbox that was queued again. A flood from outside cannot starve it.
 const MOST_OWED: usize = 64;
-/// Some hundred sends. Each batch costs the sender a few cache misses, which is then small beside them.
-const BATCH_WAIT: Duration = Duration::from_micros(4);
 /// How often in a row a waiting job of each priority may be passed over for a higher one.
 const MOST_PASSES: [u32; 2] = [32, 12];
 /// More than this may not fit in a default turn. It also ends a run of wrong guesses, once the turn has been stolen.

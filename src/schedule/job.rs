@@ -4,7 +4,6 @@
 //! and the tag says which kind of pointer it has.
 #![allow(unsafe_code)]
 
-use std::collections::VecDeque;
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
@@ -12,7 +11,7 @@ use std::sync::Arc;
 
 use super::resolve::OwnedTarget;
 use super::trampoline::Trampoline;
-use super::{ExecutorId, Lane, Target, context};
+use super::{Lane, Target, context};
 use crate::Priority;
 use crate::cell::{Keep, Reader};
 use crate::system::{Core, SystemRef};
@@ -104,10 +103,10 @@ impl Job {
         Priority::ALL[usize::from((self.tag >> 8) as u8).min(Priority::High as usize)]
     }
 
-    /// Whether this is a message to an actor of `executor`, and not one that was forwarded to it.
+    /// Whether this is a message to `actor`, which has a serial executor.
     #[inline(always)]
-    pub(super) fn is_message_on(&self, executor: ExecutorId) -> bool {
-        self.has_ticket() && self.with_target(|system, target| target.id(system) == executor)
+    pub(crate) fn is_message_to(&self, actor: &Reader) -> bool {
+        self.has_ticket() && self.pointer.as_ptr() == actor.as_ptr().cast()
     }
 
     #[inline(always)]
@@ -127,33 +126,10 @@ impl Job {
         self
     }
 
-    /// Takes over up to `most` jobs at the front of `following`, as long as they are further messages to the same
-    /// actor, and says how many. `executor` must be a FIFO one with no hook, where nobody can tell.
-    #[inline(always)]
-    pub(crate) fn absorb(&mut self, following: &mut VecDeque<Self>, most: u32, executor: ExecutorId) -> u32 {
-        let worth_a_look = following.front().is_some_and(|next| next.pointer == self.pointer);
-        if worth_a_look && self.is_message_on(executor) { self.absorb_messages(following, most) } else { 0 }
-    }
-
-    #[inline(never)]
-    fn absorb_messages(&mut self, following: &mut VecDeque<Self>, most: u32) -> u32 {
-        let Unit::Ticket(keep, first) = &*self.unpack() else { return 0 };
-        let is_next_message = |next: &Self| next.pointer == self.pointer && next.tag as u32 == self.tag as u32;
-        let count = following.iter().take(most as usize).take_while(|next| is_next_message(next)).count();
-        // Two senders' jobs need not be in the order of their tickets.
-        let ahead = |next: Self| ((ManuallyDrop::new(next).tag >> 32) as u32).wrapping_sub(*first) as i32;
-        let furthest = following.drain(..count).map(ahead).fold(0, i32::max);
-        self.tag = self.tag.wrapping_add((furthest as u64) << 32);
-        // SAFETY: each of those jobs had a keep.
-        unsafe { keep.release_others(count as u32) };
-        keep.system().unfinished_jobs.finish(count as u64);
-        count as u32
-    }
-
     /// # Panics
     /// If the job has no ticket.
     #[inline(always)]
-    pub(super) fn into_ticket(self) -> (Keep, u32) {
+    pub(crate) fn into_ticket(self) -> (Keep, u32) {
         assert!(self.has_ticket());
         let job = ManuallyDrop::new(self);
         // SAFETY: `new` got the pointer from a keep.

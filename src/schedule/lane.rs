@@ -74,30 +74,44 @@ impl Lane {
         let mut budget = Budget::new(&self.system().quota);
         // Jobs that another executor forwarded don't keep the queue alive.
         let queue = self.queue.upgrade();
-        let priority = context::current().executors.push(Some(&ExecutorId::of(&*self)), || {
-            loop {
-                let mut waiting = self.waiting.lock();
-                let Some(next) = waiting.jobs.front() else {
-                    let system = waiting.scheduled_in.take();
-                    waiting.jobs.shrink_to(KEPT_CAPACITY);
-                    drop(waiting);
-                    drop(system);
-                    return None;
-                };
-                if budget.is_spent() {
-                    return Some(next.priority());
-                }
-                let mut job = waiting.jobs.pop_front()?;
-                let absorbed = job.absorb(&mut waiting.jobs, budget.slack(), ExecutorId::at(&self.queue));
-                drop(waiting);
+        // Taken out whole, so that senders on other threads seldom meet this one at the lock.
+        let mut batch = VecDeque::new();
+        context::current().executors.push(Some(&ExecutorId::of(&*self)), || {
+            while !budget.is_spent() {
+                let job = batch.pop_front().or_else(|| self.refill(&mut batch))?;
                 match &queue {
-                    Some(queue) => job.run_on(&**queue),
+                    Some(queue) => job.run_on(&**queue, &mut |actor| {
+                        let follows = budget.slack() > 0 && batch.front()?.is_message_to(actor);
+                        follows.then(|| batch.pop_front().inspect(|_| budget.spend()))?
+                    }),
                     None => job.run_synchronously(),
                 }
-                (0..=absorbed).for_each(|_| budget.spend());
+                budget.spend();
             }
+            Some(())
         })?;
+        let next = batch.pop_front().or_else(|| self.refill(&mut batch))?;
+        let priority = next.priority();
+        batch.push_front(next);
+        let mut waiting = self.waiting.lock();
+        batch.append(&mut waiting.jobs);
+        waiting.jobs = batch;
+        drop(waiting);
         Some(Job::new(Unit::Lane(self), priority))
+    }
+
+    /// Swaps the empty `batch` for the waiting jobs, and takes the first. If there is none, the lane's own job is over.
+    fn refill(&self, batch: &mut VecDeque<Job>) -> Option<Job> {
+        batch.shrink_to(KEPT_CAPACITY);
+        let mut waiting = self.waiting.lock();
+        if waiting.jobs.is_empty() {
+            let system = waiting.scheduled_in.take();
+            drop(waiting);
+            drop(system);
+            return None;
+        }
+        mem::swap(batch, &mut waiting.jobs);
+        batch.pop_front()
     }
 
     /// The target dropped the lane's job, and with it those that were waiting.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{ExecutorId, Target, Unit, context, redispatch};
-use crate::cell::turn;
+use crate::cell::turn::{self, Following};
 use crate::system::{Core, SystemRef};
 use crate::unwind::contain;
 use crate::{Job, TaskExecutor, Work, task};
@@ -25,7 +25,7 @@ impl Job {
         }
         self.with_own_target(|system, target, job| {
             let mut job = Some(job);
-            if run_hooked(system, target, |here| job.take()?.into_unit().run(here)) {
+            if run_hooked(system, target, |here| job.take()?.into_unit().run(here, None)) {
                 system.finish_job(counted);
             }
         });
@@ -34,7 +34,7 @@ impl Job {
     /// Runs the job for a built-in `executor`. That has no hook, and the caller keeps it alive, so its own jobs need no
     /// hold on it or on their actor.
     #[inline]
-    pub(crate) fn run_on(self, executor: &impl TaskExecutor) {
+    pub(crate) fn run_on(self, executor: &impl TaskExecutor, following: Following<'_>) {
         let here = ExecutorId::of(executor);
         let Some(system) =
             self.with_target(|system, target| (target.id(system) == here).then(|| SystemRef::new(system)))
@@ -42,7 +42,7 @@ impl Job {
             return self.run_synchronously();
         };
         let (counted, mut next) = (self.is_counted(), None);
-        context::current().as_job(&system, here, || next = self.into_unit().run(here));
+        context::current().as_job(&system, here, || next = self.into_unit().run(here, Some(following)));
         if let Some(next) = next {
             redispatch(next);
         }
@@ -67,10 +67,10 @@ impl Job {
 impl Unit {
     /// Gives back the job that carries on, if there is more to do.
     #[inline(always)]
-    fn run(self, here: ExecutorId) -> Option<Job> {
+    fn run(self, here: ExecutorId, following: Option<Following<'_>>) -> Option<Job> {
         match self {
             Self::Turn(reader) => turn::run(reader, here),
-            Self::Ticket(keep, ticket) => turn::run_ticket_once(keep, ticket),
+            Self::Ticket(keep, ticket) => turn::run_ticket_once(keep, ticket, following),
             Self::Poll(runnable) => {
                 runnable.run();
                 None

@@ -10,11 +10,15 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{self, AtomicU16};
+use std::sync::atomic::{AtomicBool, AtomicU16};
 use std::time::{Duration, Instant};
 
 use super::backoff::{Backoff, make_way_for_a_flood};
-use super::{AtomicBool, UnsafeCell, spin_until};
+use super::{AtomicU8, UnsafeCell, spin_until};
+
+const FREE: u8 = 0;
+const HELD: u8 = 1;
+const HELD_POLITELY: u8 = 2;
 
 /// A few trips of a cache line between distant cores.
 const HANDOVER: Duration = Duration::from_micros(2);
@@ -25,11 +29,11 @@ pub(crate) struct Lock<T> {
     value: UnsafeCell<T>,
 }
 
-/// Only `locked` guards anything. The rest says who should go next.
+/// Only `holder` guards anything. The rest says who should go next.
 struct Latch {
-    locked: AtomicBool,
+    holder: AtomicU8,
     /// Someone has waited long. A sender in a tight loop locks again so soon that no other core ever finds a gap.
-    wanted: atomic::AtomicBool,
+    wanted: AtomicBool,
     /// How often it has been taken politely. It wraps.
     turns: AtomicU16,
 }
@@ -40,14 +44,14 @@ unsafe impl<T: Send> Sync for Lock<T> {}
 impl<T> Lock<T> {
     #[inline]
     pub(crate) fn new(value: T) -> Self {
-        let latch = Latch { locked: AtomicBool::new(false), wanted: false.into(), turns: 0.into() };
+        let latch = Latch { holder: AtomicU8::new(FREE), wanted: false.into(), turns: 0.into() };
         Self { latch, value: UnsafeCell::new(value) }
     }
 
     #[inline]
     pub(crate) fn lock(&self) -> LockGuard<'_, T> {
-        if !self.latch.try_take() {
-            self.latch.take_contended();
+        if self.latch.try_take(HELD).is_err() {
+            self.latch.take_contended(HELD);
         }
         LockGuard { lock: self, _access: PhantomData }
     }
@@ -56,10 +60,10 @@ impl<T> Lock<T> {
     #[inline]
     pub(crate) fn lock_politely(&self) -> LockGuard<'_, T> {
         let latch = &self.latch;
-        if !latch.try_take() {
-            make_way_for_a_flood(&latch.turns, || latch.take_contended());
-        } else if latch.wanted.load(Relaxed) {
-            latch.step_aside();
+        match latch.try_take(HELD_POLITELY) {
+            Ok(()) if latch.wanted.load(Relaxed) => latch.step_aside(),
+            Ok(()) => {}
+            Err(holder) => latch.take_politely_from(holder),
         }
         latch.turns.store(latch.turns.load(Relaxed).wrapping_add(1), Relaxed);
         LockGuard { lock: self, _access: PhantomData }
@@ -69,7 +73,7 @@ impl<T> Lock<T> {
     #[inline]
     pub(crate) fn wait_until_free(&self) {
         let mut backoff = Backoff::new();
-        while self.latch.locked.load(Acquire) {
+        while self.latch.holder.load(Acquire) != FREE {
             backoff.wait();
         }
     }
@@ -77,18 +81,25 @@ impl<T> Lock<T> {
 
 impl Latch {
     #[inline]
-    fn try_take(&self) -> bool {
-        self.locked.compare_exchange(false, true, Acquire, Relaxed).is_ok()
+    fn try_take(&self, holder: u8) -> Result<(), u8> {
+        self.holder.compare_exchange(FREE, holder, Acquire, Relaxed).map(drop)
     }
 
     #[inline]
     fn release(&self) {
-        self.locked.store(false, Release);
+        self.holder.store(FREE, Release);
     }
 
     #[cold]
-    fn take_contended(&self) {
-        let take_if_free = || !self.locked.load(Relaxed) && self.try_take();
+    fn take_politely_from(&self, holder: u8) {
+        let take = || self.take_contended(HELD_POLITELY);
+        // Only another sender gains from a long turn. A reader would soon have nothing to read.
+        if holder == HELD_POLITELY { make_way_for_a_flood(&self.turns, take) } else { take() }
+    }
+
+    #[cold]
+    fn take_contended(&self, holder: u8) {
+        let take_if_free = || self.holder.load(Relaxed) == FREE && self.try_take(holder).is_ok();
         let mut backoff = Backoff::new();
         loop {
             backoff.wait();
@@ -114,7 +125,7 @@ impl Latch {
         if !spin_until(Instant::now(), HANDOVER, || !self.wanted.load(Relaxed)) {
             self.wanted.store(false, Relaxed);
         }
-        self.take_contended();
+        self.take_contended(HELD_POLITELY);
     }
 }
 

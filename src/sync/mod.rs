@@ -9,7 +9,7 @@ pub(crate) use backoff::Backoff;
 pub(crate) use lock::{Lock, LockGuard};
 pub(crate) use scoped::{Scoped, Stack};
 pub(crate) use shim::*;
-pub(crate) use spin::{HOT_GAP, QUICK_CALL, Spin, spin_until};
+pub(crate) use spin::{BATCH_WAIT, HOT_GAP, QUICK_CALL, Spin, spin_until};
 
 #[cfg(not(onstage_loom))]
 mod shim {

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 pub(crate) const HOT_GAP: Duration = Duration::from_micros(50);
 /// Covers a quick call to a worker that is awake, and is small beside the cost of parking.
 pub(crate) const QUICK_CALL: Duration = Duration::from_micros(3);
+/// How long a reader leaves a flood's sender in peace. Each batch costs that a few cache misses, which is then small.
+pub(crate) const BATCH_WAIT: Duration = Duration::from_micros(4);
 /// After this long, the thread that we wait for may be waiting for our core.
 const YIELD_AFTER: Duration = Duration::from_micros(5);
 
