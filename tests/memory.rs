@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use onstage::{Actor, RunLoop, TaskGroup, block_on, sleep, spawn, timeout, yield_now};
+use onstage::{Actor, RunLoop, SerialQueue, TaskGroup, block_on, sleep, spawn, timeout, yield_now};
 use support::{Gate, Kind, Stage, eventually, in_child_process, poll_once};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -136,6 +136,14 @@ fn a_warm_send_or_call_through_an_address_allocates_nothing() {
             address.call(1).await.unwrap();
         };
         assert_eq!(stage.run_task(allocations_when_warm(send_and_call)), 0);
+    });
+}
+
+#[test]
+fn a_warm_send_or_call_to_a_serial_queue_allocates_nothing() {
+    alone_on(Kind::Pool(1), |stage| {
+        let actor = Actor::on(SerialQueue::new(), 0);
+        assert_eq!(stage.run_task(allocations_when_warm(async move || send_and_call(&actor).await)), 0);
     });
 }
 

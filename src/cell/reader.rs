@@ -280,11 +280,8 @@ impl Reader {
         let release = self.with_own(|own| state.release(own, self.progress(), self.needs_attention()));
         if matches!(release, Release::More) {
             let batch = state.accepted().wrapping_sub(self.progress());
-            self.notes.flooded.set(
-                batch >= FLOOD
-                    && state.room.as_ref().is_none_or(|room| room.holds(ROOM_FOR_A_BATCH))
-                    && state.last_sender != ThreadId::current().short(),
-            );
+            let may_grow = state.room.as_ref().is_none_or(|room| room.holds(ROOM_FOR_A_BATCH));
+            self.notes.flooded.set(batch >= FLOOD && may_grow && state.last_sender != ThreadId::current().short());
         }
         drop(state);
         match release {

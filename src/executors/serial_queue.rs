@@ -34,6 +34,6 @@ serial_and_task_executor!(SerialQueue, label: |this| "SerialQueue", isolating: t
 impl fmt::Debug for SerialQueue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let target = self.0.executor().label();
-        f.debug_struct("SerialQueue").field("target", &target).field("queued", &self.0.len()).finish()
+        f.debug_struct("SerialQueue").field("target", &target).field("has_jobs", &self.0.has_jobs()).finish()
     }
 }

@@ -21,10 +21,18 @@ pub(crate) struct Lane {
 
 #[derive(Default)]
 struct Waiting {
+    /// Comes before `jobs`. The lane's own job has it while it runs, and so seldom meets a sender at the lock.
+    batch: VecDeque<Job>,
     jobs: VecDeque<Job>,
     /// Set while the lane's own job exists, to the system of the job that caused it. There is never more than one,
     /// which is what makes the lane serial.
     scheduled_in: Option<SystemRef>,
+}
+
+impl Waiting {
+    fn system(&self) -> &SystemRef {
+        self.scheduled_in.as_ref().expect("the lane has a job")
+    }
 }
 
 impl Lane {
@@ -34,7 +42,7 @@ impl Lane {
 
     /// The system of the lane's own job.
     pub(super) fn system(&self) -> SystemRef {
-        SystemRef::new(self.waiting.lock().scheduled_in.as_ref().expect("the lane has a job"))
+        SystemRef::new(self.waiting.lock().system())
     }
 
     pub(crate) fn executor(&self) -> &dyn TaskExecutor {
@@ -45,8 +53,8 @@ impl Lane {
         Target::Preferred(&self.target)
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.waiting.lock().jobs.len()
+    pub(crate) fn has_jobs(&self) -> bool {
+        self.waiting.lock().scheduled_in.is_some()
     }
 
     pub(crate) fn is_running_here(&self) -> bool {
@@ -71,14 +79,20 @@ impl Lane {
 
     /// Runs jobs for one quota, and gives back the job that runs the rest.
     pub(super) fn run(self: Arc<Self>) -> Option<Job> {
-        let mut budget = Budget::new(&self.system().quota);
+        let mut waiting = self.waiting.lock();
+        let (quota, mut batch) = (waiting.system().quota, mem::take(&mut waiting.batch));
+        drop(waiting);
         // Jobs that another executor forwarded don't keep the queue alive.
-        let queue = self.queue.upgrade();
-        // Taken out whole, so that senders on other threads seldom meet this one at the lock.
-        let mut batch = VecDeque::new();
-        context::current().executors.push(Some(&ExecutorId::of(&*self)), || {
-            while !budget.is_spent() {
-                let job = batch.pop_front().or_else(|| self.refill(&mut batch))?;
+        let (queue, mut budget) = (self.queue.upgrade(), Budget::new(&quota));
+        let priority = context::current().executors.push(Some(&ExecutorId::of(&*self)), || {
+            loop {
+                if batch.is_empty() {
+                    self.refill(&mut batch);
+                }
+                if budget.is_spent() {
+                    return batch.front().map(Job::priority);
+                }
+                let job = batch.pop_front()?;
                 match &queue {
                     Some(queue) => job.run_on(&**queue, &mut |actor| {
                         let follows = budget.slack() > 0 && batch.front()?.is_message_to(actor);
@@ -88,30 +102,22 @@ impl Lane {
                 }
                 budget.spend();
             }
-            Some(())
         })?;
-        let next = batch.pop_front().or_else(|| self.refill(&mut batch))?;
-        let priority = next.priority();
-        batch.push_front(next);
-        let mut waiting = self.waiting.lock();
-        batch.append(&mut waiting.jobs);
-        waiting.jobs = batch;
-        drop(waiting);
+        self.waiting.lock().batch = batch;
         Some(Job::new(Unit::Lane(self), priority))
     }
 
-    /// Swaps the empty `batch` for the waiting jobs, and takes the first. If there is none, the lane's own job is over.
-    fn refill(&self, batch: &mut VecDeque<Job>) -> Option<Job> {
+    /// Swaps the empty `batch` for the waiting jobs. If there are none, the lane's own job is over.
+    fn refill(&self, batch: &mut VecDeque<Job>) {
         batch.shrink_to(KEPT_CAPACITY);
         let mut waiting = self.waiting.lock();
-        if waiting.jobs.is_empty() {
-            let system = waiting.scheduled_in.take();
-            drop(waiting);
-            drop(system);
-            return None;
+        if !waiting.jobs.is_empty() {
+            return mem::swap(batch, &mut waiting.jobs);
         }
-        mem::swap(batch, &mut waiting.jobs);
-        batch.pop_front()
+        mem::swap(batch, &mut waiting.batch);
+        let system = waiting.scheduled_in.take();
+        drop(waiting);
+        drop(system);
     }
 
     /// The target dropped the lane's job, and with it those that were waiting.

@@ -35,7 +35,11 @@ impl Spin {
 pub(crate) fn spin_until(start: Instant, window: Duration, mut ready: impl FnMut() -> bool) -> bool {
     /// Keeps the clock reads to a small part of the loop.
     const POLLS_PER_CLOCK_READ: u32 = 8;
-    if cfg!(onstage_loom) || window.is_zero() {
+    // Whether a caller spins can depend on the clock, and loom needs every run of a model to take the same steps.
+    if cfg!(onstage_loom) {
+        return false;
+    }
+    if window.is_zero() {
         return ready();
     }
     loop {

@@ -29,6 +29,17 @@ fn addresses_of_different_states_have_one_type() {
 }
 
 #[test]
+fn an_address_finds_a_state_of_any_alignment() {
+    #[repr(align(1024))]
+    struct Aligned(u8);
+
+    with_pool(1, |_| {
+        let address = Actor::new(Aligned(7)).to_ref(|state, ()| (state.0, std::ptr::from_mut(state).addr() % 1024));
+        assert_eq!(wait(address.call(())), (7, 0));
+    });
+}
+
+#[test]
 fn an_address_hands_off_like_its_actor() {
     with_quota(1, messages(10), |stage| {
         let log = Log::new();

@@ -203,6 +203,25 @@ fn closing_drops_the_queued_jobs_and_all_later_ones() {
 }
 
 #[test]
+fn a_run_of_messages_to_one_actor_ends_where_its_driver_would_stop() {
+    with_pool(1, |_| {
+        let (run_loop, handled) = (RunLoop::new(), Log::new());
+        let actor = Actor::on(run_loop.clone(), ());
+        actor.send(handled.note(1)).unwrap();
+        let awaited = actor.call(handled.note(2));
+        (3..=5).for_each(|number| actor.send(handled.note(number)).unwrap());
+        actor.send(with!([run_loop], move |_| run_loop.close())).unwrap();
+        let too_late = actor.call(handled.note(6));
+
+        run_loop.run_until(awaited).unwrap();
+        assert_eq!(handled.take(), [1, 2]);
+        assert_eq!((run_loop.run_pending(Duration::ZERO), handled.take()), (1, vec![3]));
+        assert_eq!((run_loop.run_pending(HOUR), handled.take()), (3, vec![4, 5]));
+        assert_eq!(failure(too_late).kind(), ErrorKind::ExecutorGone);
+    });
+}
+
+#[test]
 fn a_run_loop_closes_when_its_thread_exits() {
     with_pool(1, |stage| {
         let (run_loop, queued) = on_another_thread(|| {

@@ -228,9 +228,10 @@ fn places() -> Vec<Row> {
     let mut rows = Vec::new();
     for (on, place) in places {
         let row = |name, workload, size| Row { place, ..Row::new(format!("{on}-{name}"), workload, size) };
-        // A preference does not pass from one handler to the next, so ping-pong would only time the pool again.
+        // Handlers and plain threads have no preference, so these would only time the pool again.
         if !matches!(place, Place::Preferred) {
             rows.push(row("ping-pong", PING_PONG, 300_000));
+            rows.push(row("thread-count", counter(Verb::Send, Source::Thread), 200_000));
         }
         rows.extend([row("ask", ASK, 150_000), row("count", COUNT, 500_000)]);
     }
