@@ -272,8 +272,8 @@ impl Reader {
 
     #[inline(always)]
     pub(super) fn release(self) -> Released {
-        let is_done = self.phase() == Phase::Ready && self.with_own(|own| own.is_empty());
         let mut state = self.state.lock();
+        let is_done = self.phase() == Phase::Ready && self.with_own(|own| own.is_empty());
         if is_done && state.release_if_quiet() {
             return Released::Idle;
         }

@@ -24,8 +24,8 @@ const SHORT_DEQUE: usize = 6;
 const MOST_OWED: usize = 64;
 /// How often in a row a waiting job of each priority may be passed over for a higher one.
 const MOST_PASSES: [u32; 2] = [32, 12];
-/// More than this may not fit in a default turn. It also ends a run of wrong guesses, once the turn has been stolen.
-const MOST_CALLS_IN_A_TURN: u32 = 1000;
+/// More than this may not fit in a default turn.
+const MOST_CALLERS_IN_A_TURN: usize = 1000;
 
 pub(crate) struct Worker {
     pub(crate) refs: SpareRefs,
@@ -37,8 +37,8 @@ pub(crate) struct Worker {
     /// How many jobs of the shared queue go before the next one of the deque. If negative, the other way round.
     owed: Cell<isize>,
     passes: [Cell<u32>; 2],
-    /// The last actor that a call queued behind other jobs here, and how many calls it has had from here since.
-    last_called: Cell<Option<(ActorId, u32)>>,
+    /// The last actor that a call queued behind other jobs here, and the job count by which its turn will have started.
+    last_called: Cell<Option<(ActorId, u64)>>,
 }
 
 impl Worker {
@@ -89,15 +89,18 @@ impl Worker {
     /// A guess at whether a call that has just been made will be handled by a turn in this worker's deque.
     #[inline(always)]
     pub(crate) fn has_queued_turn_of(&self, actor: ActorId, lead: Lead) -> bool {
-        let calls = match (lead, self.deque.len(), self.last_called.get()) {
-            (_, 0, _) => return false,
-            (Lead::NewJob, 1, _) => return true,
-            (Lead::NewJob, ..) => 1,
-            (Lead::EarlierJob, _, Some((last, calls @ ..MOST_CALLS_IN_A_TURN))) if last == actor => calls + 1,
-            (Lead::EarlierJob, ..) => return false,
-        };
-        self.last_called.set(Some((actor, calls)));
-        true
+        let jobs = || self.peer().jobs.get();
+        match (lead, self.deque.len()) {
+            (_, 0) => false,
+            (Lead::NewJob, 1) => true,
+            (Lead::NewJob, ahead) => {
+                self.last_called.set(Some((actor, jobs() + ahead.min(MOST_CALLERS_IN_A_TURN) as u64)));
+                true
+            }
+            (Lead::EarlierJob, _) => {
+                self.last_called.get().is_some_and(|(last, until)| last == actor && jobs() < until)
+            }
+        }
     }
 
     #[inline(always)]
