@@ -13,6 +13,8 @@ pub struct Quota {
     nanos: u64,
 }
 
+/// After each turn, all the senders to a full mailbox line up again, and this many messages make that a small cost.
+pub(crate) const DEFAULT_MESSAGES: u32 = 1000;
 /// The default quota starts its clock after this many messages, so that short turns never read it.
 const FIRST_CLOCK_READ: u32 = 8;
 /// A clock read costs as much as several messages.
@@ -58,10 +60,9 @@ impl Quota {
 }
 
 impl Default for Quota {
-    /// After each turn, all the senders to a full mailbox line up again, and 1,000 messages make that a small cost.
-    /// 200 µs keeps the neighbours responsive.
+    /// 1,000 messages, or 200 µs, which keeps the neighbours responsive.
     fn default() -> Self {
-        Self::of(1000, FIRST_CLOCK_READ, 200_000)
+        Self::of(DEFAULT_MESSAGES, FIRST_CLOCK_READ, 200_000)
     }
 }
 

@@ -70,7 +70,7 @@ impl Drop for Linger {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(onstage_loom)))]
 mod tests {
     use std::iter;
 

@@ -112,9 +112,7 @@ impl Handle {
     pub(super) fn line_up(&self, mut state: LockGuard<'_, State>, waiter: Waiter<Reader>) -> Result<Position, Error> {
         let is_open = self.is_open(&state);
         let Some(room) = state.room.as_mut().filter(|_| is_open) else {
-            let why = self.why_no_room(state);
-            waiter.turn_away(&why);
-            return Err(why);
+            return Err(self.turn_away(state, waiter));
         };
         let (position, has_place) = room.join(waiter, &self.freed);
         drop(state);
@@ -124,8 +122,15 @@ impl Handle {
         Ok(position)
     }
 
+    /// Tells `waiter` why there is no room, and gives that back.
+    pub(super) fn turn_away(&self, state: LockGuard<'_, State>, waiter: Waiter<Reader>) -> Error {
+        let why = self.why_no_room(state);
+        waiter.turn_away(&why);
+        why
+    }
+
     #[cold]
-    pub(super) fn why_no_room(&self, state: LockGuard<'_, State>) -> Error {
+    fn why_no_room(&self, state: LockGuard<'_, State>) -> Error {
         let full = state.room.as_ref().filter(|_| self.is_open(&state)).map(|room| room.full.clone());
         drop(state);
         full.unwrap_or_else(|| self.too_late())

@@ -127,8 +127,6 @@ impl Handle {
         if admission == Admission::Wait {
             return self.line_up(state, waiter).map(Posted::InLine);
         }
-        let why = self.why_no_room(state);
-        waiter.turn_away(&why);
-        Err(why)
+        Err(self.turn_away(state, waiter))
     }
 }

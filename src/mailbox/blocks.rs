@@ -2,6 +2,7 @@
 //!
 //! A free block belongs to one [`List`], and its first word links to the next. Each thread keeps two lists of each size
 //! to itself. Whole lists go through a bounded depot, because the thread that frees is often not the one that allocates.
+//! A block that is in use is touched only by whoever allocated it, or owns its [`Recycled`].
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};

@@ -2,7 +2,7 @@
 //!
 //! The queue is not concurrent: whoever has `&mut Queue` may touch its chunks. In a chunk, `read..write` holds whole
 //! entries and is never empty. An entry is a pointer to a [`VTable`], padding, and the letter. The queue owns a letter
-//! until `pop` gives it to an [`Entry`].
+//! until `pop` gives it to an [`Entry`]. A [`Marker`] may borrow its route from a later one in the same queue.
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;

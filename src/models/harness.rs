@@ -1,4 +1,7 @@
 //! What the models share.
+//!
+//! Loom's threads take turns on one real thread. Any of them may touch a [`Journal`], as loom checks each access, and
+//! the thread that [`race`] starts may borrow from its caller, which joins it.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;

@@ -9,7 +9,7 @@ use super::thief::{Sighting, Thief};
 use super::{Deque, Peer, Pool};
 use crate::cell::{Beacon, Reader, turn};
 use crate::mailbox::reply::Lead;
-use crate::quota::Budget;
+use crate::quota::{Budget, DEFAULT_MESSAGES};
 use crate::schedule::{ExecutorId, Kind, PoolWork, Slot, context, redispatch};
 use crate::sync::{BATCH_WAIT, Spin, spin_until};
 use crate::system::{Core, SpareRefs};
@@ -24,8 +24,6 @@ const SHORT_DEQUE: usize = 6;
 const MOST_OWED: usize = 64;
 /// How often in a row a waiting job of each priority may be passed over for a higher one.
 const MOST_PASSES: [u32; 2] = [32, 12];
-/// More than this may not fit in a default turn.
-const MOST_CALLERS_IN_A_TURN: usize = 1000;
 
 pub(crate) struct Worker {
     pub(crate) refs: SpareRefs,
@@ -94,7 +92,8 @@ impl Worker {
             (_, 0) => false,
             (Lead::NewJob, 1) => true,
             (Lead::NewJob, ahead) => {
-                self.last_called.set(Some((actor, jobs() + ahead.min(MOST_CALLERS_IN_A_TURN) as u64)));
+                // More callers than that may not fit in the turn.
+                self.last_called.set(Some((actor, jobs() + ahead.min(DEFAULT_MESSAGES as usize) as u64)));
                 true
             }
             (Lead::EarlierJob, _) => {

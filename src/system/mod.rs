@@ -87,7 +87,7 @@ impl Core {
     #[inline]
     pub(crate) fn finish_job(&self, counted: bool) {
         if counted {
-            self.unfinished_jobs.finish(1);
+            self.unfinished_jobs.finish();
         }
     }
 

@@ -51,19 +51,19 @@ impl Default for Tally {
 impl Tally {
     #[inline]
     pub(crate) fn begin(&self) {
-        self.add(1, |shard| &shard.begun);
+        self.increment(|shard| &shard.begun);
     }
 
     #[inline]
-    pub(crate) fn finish(&self, jobs: u64) {
-        self.add(jobs, |shard| &shard.finished);
+    pub(crate) fn finish(&self) {
+        self.increment(|shard| &shard.finished);
     }
 
     #[inline(always)]
-    fn add(&self, jobs: u64, counter: impl Fn(&Shard) -> &AtomicU64) {
+    fn increment(&self, counter: impl Fn(&Shard) -> &AtomicU64) {
         match SEAT.try_with(|seat| seat.0).ok().flatten() {
-            Some(seat) => counter(&self.0[seat]).store(counter(&self.0[seat]).load(Relaxed) + jobs, Release),
-            None => _ = counter(&self.0[SEATS]).fetch_add(jobs, Release),
+            Some(seat) => counter(&self.0[seat]).store(counter(&self.0[seat]).load(Relaxed) + 1, Release),
+            None => _ = counter(&self.0[SEATS]).fetch_add(1, Release),
         }
     }
 
